@@ -1,0 +1,105 @@
+"""The set algebra. A box is the set of rows that meet at most one condition per feature."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import cache
+
+from treerules.core.axes import Axis, CategoryAxis, OrderedAxis
+from treerules.core.conditions import Condition
+from treerules.core.features import Feature, Value
+from treerules.core.rules import Ruleset
+
+# Axis index to the mask of atoms allowed there. An absent axis allows everything, so no mask is
+# full. Boxes are shared freely and never changed in place. Key order is the order of conditions.
+Box = dict[int, int]
+Row = dict[str, Value]
+
+
+def is_empty(box: Box) -> bool:
+    return 0 in box.values()
+
+
+def intersects(one: Box, other: Box) -> bool:
+    """For boxes that are not empty."""
+    return all(mask & other.get(axis, mask) for axis, mask in one.items())
+
+
+def intersection(one: Box, other: Box) -> Box:
+    return one | {axis: mask & one.get(axis, mask) for axis, mask in other.items()}
+
+
+def contains(outer: Box, inner: Box) -> bool:
+    return all(axis in inner and not inner[axis] & ~mask for axis, mask in outer.items())
+
+
+class Space:
+    """Every possible row, divided just finely enough to express some set of conditions."""
+
+    def __init__(self, axes: Sequence[Axis]) -> None:
+        self.axes = axes
+        self.index = {axis.feature.name: index for index, axis in enumerate(axes)}
+        # Rules repeat their ancestors' conditions, so most translations are repeats.
+        self.condition = cache(self._condition)
+        self.mask = cache(self._mask)
+
+    @classmethod
+    def spanning(cls, features: Iterable[Feature], conditions: Iterable[Condition]) -> "Space":
+        by_feature = defaultdict(list)
+        for condition in conditions:
+            by_feature[condition.feature].append(condition)
+        return cls(
+            [
+                OrderedAxis.spanning(f, by_feature[f.name]) if f.is_ordered else CategoryAxis(f)
+                for f in features
+            ]
+        )
+
+    @classmethod
+    def of(cls, ruleset: Ruleset, also: Iterable[Condition] = ()) -> "Space":
+        """Axis i is the ruleset's feature i."""
+        conditions = {id(c): c for rule in ruleset.rules for c in rule.conditions}
+        return cls.spanning(ruleset.features, [*conditions.values(), *also])
+
+    def _condition(self, axis: int, mask: int) -> Condition:
+        return self.axes[axis].decode(mask)
+
+    def _mask(self, condition: Condition) -> tuple[int, int]:
+        axis = self.index[condition.feature]
+        return axis, self.axes[axis].encode(condition)
+
+    def box(self, conditions: Iterable[Condition]) -> Box:
+        box: Box = {}
+        for axis, mask in map(self.mask, conditions):
+            if mask != self.axes[axis].full:
+                box[axis] = mask & box[axis] if axis in box else mask
+        return box
+
+    def conditions(self, box: Box) -> tuple[Condition, ...]:
+        return tuple(map(self.condition, box, box.values()))
+
+    def along(self, box: Box, axis: int) -> int:
+        return box.get(axis, self.axes[axis].full)
+
+    def with_mask(self, box: Box, axis: int, mask: int) -> Box:
+        changed = box | {axis: mask}
+        if mask == self.axes[axis].full:
+            del changed[axis]
+        return changed
+
+    def subtract(self, box: Box, hole: Box) -> list[Box]:
+        """Disjoint boxes that make up the part of `box` outside `hole`."""
+        if not intersects(box, hole):
+            return [box]
+        parts = []
+        for axis, mask in hole.items():
+            allowed = self.along(box, axis)
+            parts += [box | {axis: piece} for piece in self.axes[axis].pieces(allowed & ~mask)]
+            box = box | {axis: allowed & mask}
+        return parts
+
+    def example(self, box: Box) -> Row:
+        """A row inside the box, with a value for every feature."""
+        return {
+            axis.feature.name: axis.example(box.get(index, axis.full))
+            for index, axis in enumerate(self.axes)
+        }

@@ -1,0 +1,238 @@
+"""Divides a space by yes-or-no tests until each cell lies inside one box, or outside all of them.
+
+The tests form a decision tree over the boxes, which is the plan. The cells show every gap and
+overlap. Deciding either is NP-hard in general, so the work has a budget.
+"""
+
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import NamedTuple
+
+from treerules.core.axes import OrderedAxis, lowest_atom
+from treerules.core.boxes import Box, Space, intersects, is_empty
+from treerules.core.errors import LimitError
+
+# In visits of a box to a region. Rules that came from a tree need about two per condition.
+BASE_BUDGET = 1_500_000
+BUDGET_PER_CONDITION = 40
+VISITS_PER_REGION = 10
+CATEGORY_CANDIDATES = 12
+
+# A box's index, and those of its conditions that the region does not yet imply.
+Member = tuple[int, Box]
+# For each distinct mask on one axis, how many members have it and their total weight.
+Tally = dict[int, list[float]]
+# The atoms on the first side; then members and weight wholly on the first, and on the second.
+Candidate = tuple[int, float, float, float, float]
+
+
+class Test(NamedTuple):
+    """Of the atoms that can still occur, `first` go to `first_child` and `second` to the next."""
+
+    axis: int
+    first: int
+    second: int
+    first_child: int
+
+
+class Cell(NamedTuple):
+    """`members[0]` covers the whole region and any others reach into it. A gap has none."""
+
+    node: int
+    region: Box
+    members: list[int]
+
+
+@dataclass(frozen=True)
+class Carving:
+    """Node 0 is the root. `tests` holds the inner nodes, and `cells` the leaves."""
+
+    space: Space
+    tests: dict[int, Test]
+    cells: list[Cell]
+
+    def cells_meeting(self, box: Box) -> Iterator[int]:
+        """The nodes of the cells that share a row with a box of the same space."""
+        pending = [0]
+        while pending:
+            node = pending.pop()
+            if (test := self.tests.get(node)) is None:
+                yield node
+                continue
+            allowed = box.get(test.axis, -1)
+            if allowed & test.first:
+                pending.append(test.first_child)
+            if allowed & test.second:
+                pending.append(test.first_child + 1)
+
+
+def carve(
+    space: Space,
+    boxes: Sequence[Box],
+    weights: Sequence[float] | None = None,
+    *,
+    within: Box | None = None,
+    first_match: bool = False,
+) -> Carving:
+    """Heavy boxes end up near the root. With `first_match`, earlier boxes hide later ones."""
+    weights = weights or [1.0] * len(boxes)
+    budget = BASE_BUDGET + BUDGET_PER_CONDITION * sum(map(len, boxes))
+    whole = within or {}
+    reaching = [
+        (index, {a: mask for a, mask in box.items() if space.along(whole, a) & ~mask})
+        if whole
+        else (index, box)
+        for index, box in enumerate(boxes)
+        if not is_empty(box) and intersects(whole, box)
+    ]
+    tests: dict[int, Test] = {}
+    cells: list[Cell] = []
+    pending = [(0, whole, reaching)]
+    while pending:
+        node, region, members = pending.pop()
+        cover = next((at for at, member in enumerate(members) if not member[1]), None)
+        if first_match and cover is not None:
+            members = members[: cover + 1]
+        if not members or cover == 0 or (cover is not None and not first_match):
+            indices = [index for index, _ in members]
+            if cover:
+                indices.insert(0, indices.pop(cover))
+            cells.append(Cell(node, region, indices))
+            continue
+        budget -= len(members) + VISITS_PER_REGION
+        if budget < 0:
+            raise LimitError(
+                f"these {len(boxes)} rules are too entangled to analyse exactly: they divide the "
+                f"rows into more than {len(cells):,} regions. Use fewer rules, or let them share "
+                "their first conditions as the paths of a tree do"
+            )
+        axis, first = _choose_test(space, region, members[:1] if first_match else members, weights)
+        second = space.along(region, axis) ^ first
+        child = 2 * len(tests) + 1
+        tests[node] = Test(axis, first, second, child)
+        pending.append((child + 1, region | {axis: second}, _narrow(members, axis, second)))
+        pending.append((child, region | {axis: first}, _narrow(members, axis, first)))
+    return Carving(space, tests, cells)
+
+
+def _narrow(members: list[Member], axis: int, side: int) -> list[Member]:
+    kept = []
+    for member in members:
+        mask = member[1].get(axis)
+        if mask is None:
+            kept.append(member)
+        elif (shared := mask & side) == side:
+            rest = member[1].copy()
+            del rest[axis]
+            kept.append((member[0], rest))
+        elif shared:
+            kept.append(member)
+    return kept
+
+
+def _choose_test(
+    space: Space, region: Box, members: list[Member], weights: Sequence[float]
+) -> tuple[int, int]:
+    """The test that cuts through the fewest boxes for those it separates, then the most even."""
+    size = len(members)
+    best, choice = (float("inf"), 0.0), (0, 0)
+
+    def axes_worth_trying() -> Iterator[int]:
+        shared = [axis for axis in members[0][1] if all(axis in rest for _, rest in members)]
+        yield from sorted(shared)
+        if best[0] == 0:
+            return
+        uses = Counter(axis for _, rest in members for axis in rest)
+        for axis in sorted(uses, key=lambda axis: (-uses[axis], axis))[len(shared) :]:
+            # Boxes that ignore an axis are cut by any test on it.
+            if (size - uses[axis]) / (uses[axis] / 2) > best[0]:
+                return
+            yield axis
+
+    for axis in axes_worth_trying():
+        allowed = space.along(region, axis)
+        tally: Tally = {}
+        for index, rest in members:
+            if axis in rest:
+                entry = tally.setdefault(rest[axis] & allowed, [0, 0.0])
+                entry[0] += 1
+                entry[1] += weights[index]
+        line = space.axes[axis]
+        candidates = (
+            _thresholds(line, allowed, tally) if isinstance(line, OrderedAxis) else _subsets(tally)
+        )
+        for mask, n_first, first_weight, n_second, second_weight in candidates:
+            cut = size - n_first - n_second
+            rank = cut / max(min(n_first, n_second), 0.5), -min(first_weight, second_weight)
+            if rank < best and mask and mask != allowed:
+                best, choice = rank, (axis, mask)
+        if best[0] == 0 and size <= 2:
+            break
+    return choice
+
+
+def _thresholds(axis: OrderedAxis, allowed: int, tally: Tally) -> Iterator[Candidate]:
+    top = axis.n_atoms
+    spans = [
+        (lowest_atom(run) if run else top, run.bit_length() - 1, bool(mask & axis.missing), n, w)
+        for mask, (n, w) in tally.items()
+        for run in [mask & axis.present]
+    ]
+    cuts = sorted({end for start, stop, *_ in spans for end in (start - 1, stop)} - {-1})
+    for missing_first in (False, True) if allowed & axis.missing else (False,):
+        stops, n_below, weight_below = _running(
+            [(stop, n, w) for _, stop, missing, n, w in spans if missing_first or not missing]
+        )
+        starts, n_above, weight_above = _running(
+            [(-start, n, w) for start, _, missing, n, w in spans if not (missing_first and missing)]
+        )
+        flag = axis.missing * missing_first
+        for cut in cuts:
+            below, above = bisect_right(stops, cut), bisect_right(starts, -cut - 1)
+            if run := allowed & axis.present & ((2 << cut) - 1):
+                first = n_below[below], weight_below[below]
+                yield run | flag, *first, n_above[above], weight_above[above]
+
+
+def _running(entries: list[tuple[int, float, float]]) -> tuple[list[int], list[float], list[float]]:
+    entries.sort()
+    return (
+        [entry[0] for entry in entries],
+        list(accumulate((entry[1] for entry in entries), initial=0.0)),
+        list(accumulate((entry[2] for entry in entries), initial=0.0)),
+    )
+
+
+def _subsets(tally: Tally) -> Iterator[Candidate]:
+    commonest = sorted(tally, key=lambda mask: -tally[mask][0])[:CATEGORY_CANDIDATES]
+    for subset in dict.fromkeys([_even_half(tally), *commonest]):
+        inside = [use for mask, use in tally.items() if not mask & ~subset]
+        outside = [use for mask, use in tally.items() if not mask & subset]
+        yield (
+            subset,
+            sum(use[0] for use in inside),
+            sum(use[1] for use in inside),
+            sum(use[0] for use in outside),
+            sum(use[1] for use in outside),
+        )
+
+
+def _even_half(tally: Tally) -> int:
+    """A union of whole masks that divides none of them, with about half the weight."""
+    groups: dict[int, float] = {}
+    seen = 0
+    for mask, (_, weight) in tally.items():
+        for group in [group for group in groups if group & mask] if mask & seen else ():
+            mask |= group
+            weight += groups.pop(group)
+        groups[mask] = weight
+        seen |= mask
+    half, lead = 0, 0.0
+    for group, weight in sorted(groups.items(), key=lambda item: -item[1]):
+        if lead <= 0:
+            half |= group
+        lead += weight if lead <= 0 else -weight
+    return half

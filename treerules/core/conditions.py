@@ -1,0 +1,108 @@
+"""Conditions: subsets of one feature's domain, as they are written. `boxes` computes with them."""
+
+from dataclasses import dataclass, field, replace
+
+from treerules.core.features import Category, Feature, Kind, Special
+
+
+@dataclass(frozen=True, slots=True)
+class Bound:
+    """One end of an interval; `closed` if the position itself is inside."""
+
+    position: float
+    closed: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Interval:
+    """Holds between two ends, either of which may be absent.
+
+    Without `accepts_present` it holds for no value at all, as in `x is missing`.
+    """
+
+    feature: str
+    low: Bound | None = None
+    high: Bound | None = None
+    accepts_missing: bool = False
+    accepts_present: bool = True
+
+    @property
+    def is_point(self) -> bool:
+        return self.low is not None and self.low.closed and self.low == self.high
+
+    def contains(self, position: float) -> bool:
+        low, high = self.low, self.high
+        return (
+            self.accepts_present
+            and (low is None or (position, low.closed) > (low.position, False))
+            and (high is None or (position, False) < (high.position, high.closed))
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class OneOf:
+    """Holds when the value is among `categories`. If `negated`, it is written by exclusion."""
+
+    feature: str
+    categories: frozenset[Category]
+    accepts_other: bool = False
+    accepts_missing: bool = False
+    negated: bool = field(default=False, compare=False)
+
+
+Condition = Interval | OneOf
+
+
+def count_comparisons(condition: Condition) -> int:
+    """As printed: a two-sided range is two, anything else is one."""
+    if isinstance(condition, Interval) and condition.low and condition.high:
+        return 1 if condition.is_point else 2
+    return 1
+
+
+def conjunction(one: Condition, other: Condition) -> Condition:
+    """Both conditions on one feature as one, with its ends as they were written."""
+    missing = one.accepts_missing and other.accepts_missing
+    if isinstance(one, OneOf):
+        assert isinstance(other, OneOf)
+        accepts_other, negated = (
+            one.accepts_other and other.accepts_other,
+            one.negated & other.negated,
+        )
+        return OneOf(
+            one.feature, one.categories & other.categories, accepts_other, missing, negated
+        )
+    assert isinstance(other, Interval)
+    if not (one.accepts_present and other.accepts_present):
+        return Interval(one.feature, accepts_missing=missing, accepts_present=False)
+    lows, highs = filter(None, (one.low, other.low)), filter(None, (one.high, other.high))
+    low = max(lows, key=lambda end: (end.position, not end.closed), default=None)
+    high = min(highs, key=lambda end: (end.position, end.closed), default=None)
+    return Interval(one.feature, low, high, missing)
+
+
+def bounds_at(feature: Feature, cut: float) -> tuple[Bound, Bound]:
+    """The upper end of `x <= cut` and the lower end of `x > cut`, in their shorter spelling."""
+    above = feature.after(cut)
+    if feature.kind is Kind.NUMBER:
+        strict = len(repr(above)) < len(repr(cut))
+    else:
+        strict = feature.kind is Kind.TIMESTAMP and above % 1000 == 0
+    position = above if strict else cut
+    return Bound(position, not strict), Bound(position, strict)
+
+
+def resolve_stand_ins(condition: Condition, feature: Feature) -> Condition:
+    """The condition that holds on raw values where this one holds after the stand-ins."""
+    missing = condition.accepts_missing
+    if isinstance(condition, Interval):
+        if feature.missing_as is not None:
+            missing = condition.contains(float(feature.missing_as))
+        return replace(condition, accepts_missing=missing)
+    if feature.missing_as is not None:
+        missing = feature.missing_as in condition.categories
+    other = condition.accepts_other
+    if feature.other_as is not None:
+        as_missing = feature.other_as is Special.MISSING
+        other = missing if as_missing else feature.other_as in condition.categories
+    return replace(condition, accepts_missing=missing, accepts_other=other, negated=other)

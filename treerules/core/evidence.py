@@ -1,0 +1,38 @@
+"""What counts of rows say: the label that they support, and class-weighted scores."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from treerules.core.features import Target
+
+Floats = NDArray[np.float64]
+
+# Sums of the same weights in another order must not turn a tie into a win.
+TIE = 1e-9
+
+
+def weighted(target: Target, counts: ArrayLike) -> Floats:
+    return np.asarray(counts, dtype=np.float64) * (target.class_weights or 1.0)
+
+
+def losses(target: Target, counts: ArrayLike) -> Floats:
+    """What predicting each label would cost on rows with these counts (labels on the last axis)."""
+    mass = weighted(target, counts)
+    if target.costs is None:
+        return np.asarray(mass.sum(axis=-1, keepdims=True) - mass)
+    return np.asarray(mass @ np.array(target.costs))
+
+
+def supported_labels(target: Target, counts: ArrayLike) -> NDArray[np.bool_]:
+    """Marks each label that costs no more than any other."""
+    loss = losses(target, counts)
+    slack = TIE * loss.max(axis=-1, keepdims=True)
+    return np.asarray(loss <= loss.min(axis=-1, keepdims=True) + slack)
+
+
+def weighted_scores(target: Target, counts: ArrayLike) -> tuple[float, ...] | None:
+    """The `p` that class weights give one rule; None where its counts already tell its scores."""
+    if target.class_weights is None:
+        return None
+    mass = weighted(target, counts)
+    return tuple((mass / mass.sum()).tolist()) if mass.any() else None

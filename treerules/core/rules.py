@@ -1,0 +1,83 @@
+"""Rules and the ruleset, which is the whole model."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from treerules.core.conditions import Condition, count_comparisons
+from treerules.core.features import Feature, Label, Target
+from treerules.core.policies import MonotonePolicy, OutcomePolicy, Policy
+from treerules.core.source import NOWHERE, Source
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True, slots=True)
+class Rule:
+    """At most one condition per feature, and the outcome when they all hold.
+
+    `counts` are the training rows of each label (one total for a number target), and `p` is scores
+    given outright. The `otherwise` rule has no conditions and fires when no other rule does.
+    """
+
+    name: str
+    conditions: tuple[Condition, ...]
+    outcome: Label | float
+    counts: tuple[float, ...] | None = None
+    p: tuple[float, ...] | None = None
+    is_otherwise: bool = False
+    source: Source = field(default=NOWHERE, compare=False, repr=False)
+
+    @property
+    def n_conditions(self) -> int:
+        return sum(map(count_comparisons, self.conditions))
+
+    def scores(self, target: Target) -> tuple[float, ...]:
+        """One score per label: `p`, else the counts normalised, else 1 for the rule's label."""
+        if self.p is not None or target.is_number:
+            return self.p or ()
+        if self.counts and (total := sum(self.counts)) > 0:
+            return tuple(count / total for count in self.counts)
+        return tuple(float(label == self.outcome) for label in target.labels)
+
+
+@dataclass(frozen=True)
+class Ruleset:
+    """Sound when exactly one rule fires on every possible row; a parsed one may not be yet.
+
+    `source` holds the comments around the version line, and `path` names the file in messages.
+    """
+
+    target: Target
+    features: tuple[Feature, ...]
+    rules: tuple[Rule, ...]
+    policies: tuple[Policy, ...] = ()
+    source: Source = field(default=NOWHERE, compare=False, repr=False)
+    closing_comments: tuple[str, ...] = field(default=(), compare=False, repr=False)
+    path: str = field(default="<rules>", compare=False, repr=False)
+
+    @cached_property
+    def feature_named(self) -> dict[str, Feature]:
+        return {feature.name: feature for feature in self.features}
+
+    @cached_property
+    def used_features(self) -> tuple[Feature, ...]:
+        used = {condition.feature for rule in self.rules for condition in rule.conditions}
+        return tuple(feature for feature in self.features if feature.name in used)
+
+    @property
+    def n_conditions(self) -> int:
+        return sum(rule.n_conditions for rule in self.rules)
+
+    def without_unused_features(self) -> "Ruleset":
+        """Declares only the features that a rule or a policy needs."""
+        needed = {feature.name for feature in self.used_features}
+        for policy in self.policies:
+            if isinstance(policy, OutcomePolicy):
+                needed.update(condition.feature for condition in policy.conditions)
+            elif isinstance(policy, MonotonePolicy):
+                needed.add(policy.feature)
+        return replace(self, features=tuple(f for f in self.features if f.name in needed))
+
+    def place(self, source: Source) -> str:
+        """`file:line:column` to start a message, or just the file."""
+        return f"{self.path}:{source.line}:{source.column}" if source.line else self.path

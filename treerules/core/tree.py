@@ -1,0 +1,117 @@
+"""A learned tree: its splits, and what the training rows looked like at each node."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from treerules.core.evidence import weighted, weighted_scores
+from treerules.core.features import Feature, Label, Target
+from treerules.core.policies import Policy
+from treerules.core.rules import Rule, Ruleset
+from treerules.core.splits import LEAF, NO_ROUTES, Splits
+
+
+@dataclass(frozen=True, eq=False)
+class Tree:
+    """Per node: `counts` as in a rule, the `outcome` (a label's index, or the number predicted),
+    and `impurity`, the criterion's value times the node's weight.
+    """
+
+    features: tuple[Feature, ...]
+    target: Target
+    splits: Splits
+    counts: NDArray[np.float64]
+    outcome: NDArray[np.float64]
+    impurity: NDArray[np.float64]
+    policies: tuple[Policy, ...] = ()
+
+    @property
+    def n_nodes(self) -> int:
+        return len(self.outcome)
+
+    @cached_property
+    def is_leaf(self) -> NDArray[np.bool_]:
+        return np.asarray(self.splits.feature == LEAF)
+
+    @property
+    def n_leaves(self) -> int:
+        return int(self.is_leaf.sum())
+
+    @property
+    def depth(self) -> int:
+        return len(self.splits.levels()) - 1
+
+    @cached_property
+    def weight(self) -> NDArray[np.float64]:
+        """Of the rows at each node, class weights included."""
+        return np.asarray(weighted(self.target, self.counts).sum(axis=1))
+
+    @cached_property
+    def parent(self) -> NDArray[np.intp]:
+        """The root is its own parent."""
+        parent = np.zeros(self.n_nodes, np.intp)
+        nodes = np.arange(self.n_nodes)
+        parent[self.splits.children_of_all(nodes)] = np.repeat(nodes, self.splits.n_children)
+        return parent
+
+    @cached_property
+    def gain(self) -> NDArray[np.float64]:
+        """The impurity that each node's split removes; zero at a leaf."""
+        below = np.bincount(self.parent[1:], self.impurity[1:], self.n_nodes)
+        return np.where(self.is_leaf, 0.0, np.maximum(self.impurity - below, 0.0))
+
+    @property
+    def feature_importances(self) -> dict[str, float]:
+        """Each feature's share of all the impurity removed."""
+        inner = ~self.is_leaf
+        gains = np.bincount(self.splits.feature[inner], self.gain[inner], len(self.features))
+        shares = gains / gains.sum() if gains.any() else gains.astype(np.float64)
+        return {f.name: share for f, share in zip(self.features, shares.tolist(), strict=True)}
+
+    def outcome_at(self, node: int) -> Label | float:
+        outcome = float(self.outcome[node])
+        return outcome if self.target.is_number else self.target.labels[int(outcome)]
+
+    def pruned(self, to_leaf: NDArray[np.bool_]) -> "Tree":
+        """The tree with the marked nodes made leaves, numbered level by level."""
+        cut = self.splits._replace(
+            feature=np.where(to_leaf, LEAF, self.splits.feature),
+            n_children=np.where(to_leaf, 0, self.splits.n_children),
+            route_start=np.where(to_leaf, NO_ROUTES, self.splits.route_start),
+        )
+        kept = np.concatenate(cut.levels())
+        sizes = cut.n_children[kept]
+        splits = Splits(
+            cut.feature[kept],
+            (1 + np.cumsum(sizes) - sizes).astype(np.int32),
+            sizes,
+            cut.upper[kept],
+            cut.missing_branch[kept],
+            cut.route_start[kept],
+            cut.routes,
+        )
+        return replace(
+            self,
+            splits=splits,
+            counts=self.counts[kept],
+            outcome=self.outcome[kept],
+            impurity=self.impurity[kept],
+        )
+
+    def to_ruleset(self) -> tuple[Ruleset, list[int]]:
+        """One rule per reachable leaf, with the tests on its path intersected; and those leaves."""
+        space = self.splits.space(self.features)
+        is_leaf = self.is_leaf.tolist()
+        rules: list[Rule] = []
+        leaves = []
+        for node, box in self.splits.regions(space):
+            if is_leaf[node]:
+                counts = tuple(self.counts[node].tolist())
+                p = weighted_scores(self.target, counts)
+                name = f"r{len(rules) + 1}"
+                rules.append(Rule(name, space.conditions(box), self.outcome_at(node), counts, p))
+                leaves.append(node)
+        ruleset = Ruleset(self.target, self.features, tuple(rules), self.policies)
+        return ruleset.without_unused_features(), leaves

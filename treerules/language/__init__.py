@@ -1,0 +1,1 @@
+"""The rule file: reading it into a ruleset, and writing it back."""
