@@ -12,6 +12,8 @@ from treerules.core.features import Feature, Target
 # It may be a strided, read-only view of the user's own memory.
 Column = NDArray[Any]
 
+MAX_LABELS = 2048
+
 
 @dataclass(frozen=True)
 class Dataset:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from treerules.core.evidence import weighted, weighted_scores
+from treerules.core.evidence import losses, weighted, weighted_scores
 from treerules.core.features import Feature, Label, Target
 from treerules.core.policies import Policy
 from treerules.core.rules import Rule, Ruleset
@@ -41,7 +41,7 @@ class Tree:
 
     @property
     def depth(self) -> int:
-        return len(self.splits.levels()) - 1
+        return len(self.levels) - 1
 
     @cached_property
     def weight(self) -> NDArray[np.float64]:
@@ -74,6 +74,25 @@ class Tree:
         outcome = float(self.outcome[node])
         return outcome if self.target.is_number else self.target.labels[int(outcome)]
 
+    @cached_property
+    def errors(self) -> NDArray[np.float64]:
+        """The training loss of each node as a leaf: its mistakes' cost, or its impurity."""
+        if self.target.is_number:
+            return self.impurity
+        loss = losses(self.target, self.counts)
+        return np.asarray(loss[np.arange(self.n_nodes), self.outcome.astype(np.intp)])
+
+    @cached_property
+    def levels(self) -> list[NDArray[np.intp]]:
+        return self.splits.levels()
+
+    def sum_upwards(self, at_leaves: NDArray[np.float64]) -> NDArray[np.float64]:
+        """For each node, the sum over the leaves below it."""
+        totals = (at_leaves.T * self.is_leaf).T.astype(np.float64)
+        for level in reversed(self.levels[1:]):
+            np.add.at(totals, self.parent[level], totals[level])
+        return totals
+
     def pruned(self, to_leaf: NDArray[np.bool_]) -> "Tree":
         """The tree with the marked nodes made leaves, numbered level by level."""
         cut = self.splits._replace(
@@ -99,6 +118,14 @@ class Tree:
             outcome=self.outcome[kept],
             impurity=self.impurity[kept],
         )
+
+    def with_agreeing_subtrees_joined(self) -> "Tree":
+        """Makes a leaf of each subtree whose leaves all have the label of its root."""
+        differs = (self.outcome != self.outcome[self.parent]).astype(np.float64)
+        below = np.zeros(self.n_nodes)
+        for level in reversed(self.levels[1:]):
+            np.add.at(below, self.parent[level], below[level] + differs[level])
+        return self.pruned(below == 0)
 
     def to_ruleset(self) -> tuple[Ruleset, list[int]]:
         """One rule per reachable leaf, with the tests on its path intersected; and those leaves."""

@@ -1,0 +1,1 @@
+"""Tables in and out: files and data frames, what their columns mean, and CSV output."""

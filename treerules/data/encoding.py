@@ -1,0 +1,171 @@
+"""Reads a table's columns as the features of an existing model."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from treerules.core.dataset import Column, Dataset
+from treerules.core.errors import DataError, did_you_mean, notify
+from treerules.core.features import Category, Feature, Kind, Special, Target
+from treerules.data.categories import integer_in, spelling_key, typed_values
+from treerules.data.distinct import DOUBTFUL_WORDS, MISSING_WORDS, Distinct
+from treerules.data.ordered import read_ordered
+from treerules.data.table import Table
+from treerules.data.training import locate, read_weights
+
+_TRUTH = {"true": True, "t": True, "1": True, "1.0": True} | dict.fromkeys(
+    ("false", "f", "0", "0.0"), False
+)
+# Bounds memory when a stream has no end of unseen values.
+MAX_REMEMBERED = 1000
+
+
+class Encoder:
+    """Encodes any number of batches; `report` then gives one notice per feature for all of them."""
+
+    def __init__(self, features: Sequence[Feature], strict: bool = True) -> None:
+        self.features = features
+        self.strict = strict
+        self.unseen: dict[str, Counter[Category]] = defaultdict(Counter)
+        self.cleaned: dict[str, dict[str, Category]] = defaultdict(dict)
+
+    def encode(self, table: Table) -> list[Column]:
+        names = [table.require(feature.name) for feature in self.features]
+        return [
+            read_ordered(table, name, feature)
+            if feature.is_ordered
+            else self._codes(Distinct(table, name), feature)
+            for name, feature in zip(names, self.features, strict=True)
+        ]
+
+    def report(self) -> None:
+        for feature in self.features:
+            for spelling, category in list(self.cleaned[feature.name].items())[:5]:
+                notify(
+                    f"column {feature.name!r}: read {spelling!r} as {category!r}. Exported SQL and "
+                    f'Python will not, unless the rule file declares "{category}" | "{spelling}"'
+                )
+            if unseen := self.unseen[feature.name]:
+                examples = ", ".join(repr(value) for value, _ in unseen.most_common(3))
+                stand_in = feature.other_as or Special.OTHER
+                treated = stand_in.value if isinstance(stand_in, Special) else repr(stand_in)
+                rows = f"{unseen.total():,} row{'s have' if unseen.total() > 1 else ' has'}"
+                notify(
+                    f"column {feature.name!r}: {rows} a value that the model has not seen "
+                    f"({examples}), treated as {treated}"
+                )
+
+    def _codes(self, column: Distinct, feature: Feature) -> Column:
+        values = typed_values(column)
+        wanted = type(feature.categories[0]) if feature.categories else None
+        known = feature.codes
+        codes = [known.get(v, -1) if type(v) is wanted and v is not None else -1 for v in values]
+        if -1 in codes:
+            by_key = {
+                spelling_key(text): code for text, code in known.items() if isinstance(text, str)
+            }
+            for at, count in enumerate(column.counts.tolist()):
+                if codes[at] < 0:
+                    value = _as_type(column, at, values[at], feature) if count else None
+                    codes[at] = self._code(column, at, value, feature, by_key)
+        return column.spread(np.array(codes, np.int32), feature.missing_code)
+
+    def _code(
+        self,
+        column: Distinct,
+        at: int,
+        value: Category | None,
+        feature: Feature,
+        by_key: dict[str, int],
+    ) -> int:
+        origin = column.table.origin
+        if value is None:
+            return feature.missing_code
+        if value in feature.codes:
+            return feature.codes[value]
+        if isinstance(value, str):
+            word = value.strip()
+            is_usual = origin.is_untyped and word in MISSING_WORDS and word not in feature.codes
+            if is_usual or word in origin.options.missing:
+                return feature.missing_code
+            if (code := by_key.get(spelling_key(value))) is not None and self.strict:
+                if origin.path is None:
+                    raise DataError(
+                        f"{_place(column, at)}: {value!r} is not a category, but differs from "
+                        f"{feature.categories[code]!r} only in case or space. Correct it, declare "
+                        f'"{feature.categories[code]}" | "{value}" in the rule file, or pass '
+                        "strict=False to treat it as other, as exported code does"
+                    )
+                if len(self.cleaned[feature.name]) < MAX_REMEMBERED:
+                    self.cleaned[feature.name][value] = feature.categories[code]
+                return code
+        unseen = self.unseen[feature.name]
+        key = value if value in unseen or len(unseen) < MAX_REMEMBERED else "…"
+        unseen[key] += int(column.counts[at])
+        return feature.other_code
+
+
+def _place(column: Distinct, at: int) -> str:
+    return column.first(np.arange(len(column)) == at)[0]
+
+
+def _as_type(
+    column: Distinct, at: int, value: Category | None, feature: Feature
+) -> Category | None:
+    """The value in the type of the feature's categories, where that leaves no doubt."""
+    if value is None or not feature.categories or type(value) is type(feature.categories[0]):
+        return value
+    origin, wanted = column.table.origin, type(feature.categories[0])
+    converted: Category | None = None
+    if isinstance(value, str):
+        word = value.strip()
+        if word in (*MISSING_WORDS, *DOUBTFUL_WORDS, *origin.options.missing):
+            return None
+        if origin.is_untyped:
+            converted = _TRUTH.get(word.lower()) if wanted is bool else integer_in(word)
+    elif wanted is not str:
+        converted = int(value) if wanted is int else _TRUTH.get(str(value))
+    elif isinstance(value, bool):
+        # A file's True and False are labels as typed, but pandas reads them as booleans.
+        spelled = [c for c in feature.categories if str(c).lower() == str(value).lower()]
+        converted = spelled[0] if spelled else None
+    elif origin.is_untyped:
+        converted = str(value)
+    if converted is None:
+        needed = {str: "text", int: "whole numbers", bool: "true or false"}[wanted]
+        raise DataError(
+            f"{_place(column, at)}: found {value!r}, but the model takes {needed} here, such as "
+            f"{feature.categories[0]!r}; convert the column"
+        )
+    return converted
+
+
+def labelled_set(
+    table: Table, encoder: Encoder, target: Target, outcomes: object = None, weights: object = None
+) -> Dataset:
+    """The rows that have a target, which is the model's own column unless `outcomes` is given."""
+    source, name = locate(table, target.name if outcomes is None else outcomes, "target")
+    if target.is_number:
+        truth = read_ordered(source, name, Feature(name, Kind.NUMBER)).astype(np.float64)
+        if (infinite := np.isinf(truth)).any():
+            place = source.place(name, int(np.argmax(infinite)))
+            raise DataError(f"{place}: the target is infinite; correct or empty the cell")
+        usable = ~np.isnan(truth)
+    else:
+        labels, column = Feature(name, Kind.CATEGORY, target.labels), Distinct(source, name)
+        truth = Encoder([labels])._codes(column, labels)
+        if (unknown := truth == labels.other_code).any():
+            place, value = column.first(np.arange(len(column)) == column.index[np.argmax(unknown)])
+            remedy = did_you_mean(value, target.labels) or f"; its labels are {list(target.labels)}"
+            raise DataError(f"{place}: the model has no label {value!r}{remedy}")
+        usable = truth != labels.missing_code
+    if not usable.any():
+        raise DataError(f"{source.place(name)}: no row has a target to compare with")
+    if dropped := int((~usable).sum()):
+        notify(f"left out {dropped:,} row{'s' * (dropped > 1)} with no {name!r}")
+    row_weights = None if weights is None else read_weights(*locate(table, weights, "weight"))
+    dataset = Dataset(
+        tuple(encoder.features), tuple(encoder.encode(table)), target, truth, row_weights
+    )
+    return dataset if usable.all() else dataset.take(np.flatnonzero(usable))

@@ -1,0 +1,148 @@
+"""One reader for every command: CSV, TSV, Parquet, JSON Lines and workbooks."""
+
+import json
+import os
+import re
+import shutil
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from treerules.core.errors import DataError, did_you_mean, notify
+from treerules.data.delimited import lines_of, read_delimited
+from treerules.data.frames import table_of
+from treerules.data.grids import HEAD_ROWS, batches_of_rows, find_header
+from treerules.data.options import ReadOptions
+from treerules.data.table import Origin, Table
+from treerules.data.totals import refuse_total_row
+
+PARQUET_BATCH_ROWS = 200_000
+
+
+def read_table(data: Any, options: ReadOptions) -> Table:
+    """A whole table, from a path or from memory."""
+    (table,) = read_batches(data, options, stream=False)
+    return table
+
+
+def read_batches(data: Any, options: ReadOptions, stream: bool = True) -> Iterator[Table]:
+    """At least one table. With `stream`, a file comes in pieces of bounded size."""
+    if isinstance(data, Table):
+        yield data
+        return
+    if not isinstance(data, str | os.PathLike):
+        yield table_of(data, options)
+        return
+    origin = Origin("standard input" if data == "-" else os.fspath(data), options)
+    try:
+        with _seekable(data) as path:
+            batches = _read_file(path, origin, stream)
+            last = next(batches)
+            for table in batches:
+                if table.n_rows:
+                    yield last
+                    last = table
+            if origin.is_untyped and not options.skip_footer:
+                refuse_total_row(last)
+            yield last
+    except (OSError, EOFError, zlib.error, pa.ArrowException) as error:
+        reason = os.strerror(code) if (code := getattr(error, "errno", None)) else error
+        raise DataError(f"cannot read {origin}: {reason}") from None
+
+
+@contextmanager
+def _seekable(name: str | os.PathLike[str]) -> Iterator[Path]:
+    """The top of a file is read twice, so a pipe is copied to disk first."""
+    if name != "-" and Path(name).is_file():
+        yield Path(name)
+        return
+    with TemporaryDirectory() as folder:
+        copy = Path(folder, "input")
+        with (
+            sys.stdin.buffer if name == "-" else Path(name).open("rb") as pipe,
+            copy.open("wb") as file,
+        ):
+            shutil.copyfileobj(pipe, file)
+        yield copy
+
+
+def _read_file(path: Path, origin: Origin, stream: bool) -> Iterator[Table]:
+    with path.open("rb") as file:
+        magic = file.read(4)
+    if magic == b"PAR1":
+        return _read_parquet(path, origin, stream)
+    origin.is_untyped = True
+    if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
+        return _read_workbook(path, origin, stream)
+    with closing(lines_of(path, origin)) as lines:
+        first = next((line for line in lines if line.strip()), "")
+    if re.match(r'\s*(\{\s*["}]|\[\s*\{|[\[{]\s*$)', first):
+        return _read_json_lines(path, origin, stream)
+    return read_delimited(path, origin, stream)
+
+
+def _read_parquet(path: Path, origin: Origin, stream: bool) -> Iterator[Table]:
+    import pyarrow.parquet
+
+    with pyarrow.parquet.ParquetFile(path, pre_buffer=False, buffer_size=1 << 20) as file:
+        streaming, done = stream and file.metadata.num_rows, 0
+        for batch in file.iter_batches(PARQUET_BATCH_ROWS) if streaming else [file.read()]:
+            numbers = np.arange(done + 1, done + 1 + batch.num_rows)
+            yield Table(batch.column_names, batch.column, batch.num_rows, origin, numbers)
+            done += batch.num_rows
+
+
+def _read_workbook(path: Path, origin: Origin, stream: bool) -> Iterator[Table]:
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
+    try:
+        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+            if (sheet := origin.options.sheet) is None:
+                shown = [
+                    s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible
+                ]
+                filled = [name for name in shown if book.get_sheet_by_name(name).height]
+                sheet = (filled or book.sheet_names)[0]
+                if len(filled) > 1:
+                    notify(f"{origin}: read the sheet {sheet!r}; --sheet chooses among {filled}")
+            elif sheet not in book.sheet_names:
+                remedy = did_you_mean(sheet, book.sheet_names) or f"; it has {book.sheet_names}"
+                raise DataError(f"{origin} has no sheet {sheet!r}{remedy}")
+            cells = book.get_sheet_by_name(sheet)
+            # Empty rows above are kept, so that row numbers are the sheet's own.
+            rows: list[Any] = [[]] * (cells.start or (0,))[0] + cells.to_python()
+    except CalamineError as error:
+        raise DataError(f"cannot read {origin} as a workbook ({error}); save it as xlsx") from None
+    header = find_header(rows[: HEAD_ROWS + (origin.options.header_row or 0)], origin)
+    numbered = enumerate(rows[header.row :], header.row + 1)
+    return batches_of_rows(numbered, header.names, origin, stream)
+
+
+def _read_json_lines(path: Path, origin: Origin, stream: bool) -> Iterator[Table]:
+    def records() -> Iterator[tuple[int, dict[str, Any]]]:
+        for number, line in enumerate(lines_of(path, origin), 1):
+            if not line.strip():
+                continue
+            try:
+                record = json.loads(line)
+            except (ValueError, RecursionError):
+                record = None
+            if not isinstance(record, dict):
+                problem = "this is not a whole JSON object; JSON Lines has one on each line"
+                raise DataError(f"{origin}, row {number}: {problem}")
+            yield number, record
+
+    # Writers leave out keys whose value is missing, so a key may first appear on any line.
+    held = None if stream else list(records())
+    keys = list(dict.fromkeys(key for _, record in held or records() for key in record))
+    if not keys:
+        raise DataError(f"{origin} is empty; its objects have no keys")
+    rows = ((number, list(map(record.get, keys))) for number, record in held or records())
+    return batches_of_rows(rows, keys, origin, stream)

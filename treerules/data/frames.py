@@ -1,0 +1,99 @@
+"""Tables that are already in memory: pandas, polars, Arrow, arrays, and dicts or lists."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from treerules.core.errors import DataError
+from treerules.data.options import ReadOptions
+from treerules.data.table import Cells, Origin, Table
+
+
+def _is_from(library: str, thing: object) -> bool:
+    return any(base.__module__.partition(".")[0] == library for base in type(thing).__mro__)
+
+
+def cells_of(values: Any) -> Cells:
+    """One column, from a series, an array or a list."""
+    if isinstance(values, pa.Array | pa.ChunkedArray):
+        return values
+    if isinstance(values, np.ma.MaskedArray):
+        return pa.array(values)
+    dtype = getattr(values, "dtype", None)
+    if isinstance(dtype, np.dtype) and dtype.kind in "fiub":
+        return np.asarray(values)
+    if _is_from("polars", values):
+        return pa.chunked_array(values)
+    if isinstance(dtype, np.dtype) and dtype.kind in "UT":
+        values = values.tolist()
+    return pa.array(values, from_pandas=True)
+
+
+def _column_name(name: object) -> str:
+    """Positions are named as an array's columns are."""
+    return f"x{name}" if isinstance(name, int | np.integer) else str(name)
+
+
+def table_of(data: Any, options: ReadOptions) -> Table:
+    origin = Origin(options=options)
+    if _is_from("polars", data) and hasattr(data, "collect"):
+        data = data.collect()
+    if _is_from("pandas", data) and getattr(data, "ndim", 0) == 2:
+        keys = list(data.columns)
+        names = list(map(_column_name, keys))
+        return Table(names, lambda at: cells_of(data[keys[at]]), len(data), origin)
+    if _is_from("polars", data) and hasattr(data, "columns"):
+        return Table(data.columns, lambda at: cells_of(data.to_series(at)), len(data), origin)
+    if isinstance(data, Mapping):
+        return _from_columns(data, origin)
+    if hasattr(data, "__arrow_c_stream__") and not hasattr(data, "dtype"):
+        arrow = pa.table(data)
+        return Table(arrow.column_names, arrow.column, arrow.num_rows, origin)
+    if isinstance(data, Sequence) and data and all(isinstance(row, Mapping) for row in data):
+        return _from_rows(data, origin)
+    if isinstance(data, np.ndarray) and data.dtype.names:
+        return _from_columns({name: data[name] for name in data.dtype.names}, origin)
+    return _from_matrix(data, origin)
+
+
+def _from_columns(data: Mapping[Any, Any], origin: Origin) -> Table:
+    lengths = {}
+    for name, values in data.items():
+        if isinstance(values, str) or not hasattr(values, "__len__"):
+            raise DataError(f"{name!r} is one value, not a column; put a single row in a list")
+        lengths[len(values)] = name
+    if len(lengths) > 1:
+        listed = " and ".join(f"{name!r} has {length}" for length, name in lengths.items())
+        raise DataError(f"columns must have the same number of rows, but {listed}")
+    columns = list(data.values())
+    names = list(map(_column_name, data))
+    return Table(names, lambda at: cells_of(columns[at]), next(iter(lengths), 0), origin)
+
+
+def _from_rows(rows: Sequence[Mapping[Any, Any]], origin: Origin) -> Table:
+    keys = list(dict.fromkeys(key for row in rows for key in row))
+
+    def fetch(at: int) -> Cells:
+        key = keys[at]
+        if (absent := next((i for i, row in enumerate(rows) if key not in row), None)) is not None:
+            raise DataError(f"row {absent} has no key {key!r}; give None for a missing value")
+        return cells_of([row[key] for row in rows])
+
+    return Table(list(map(_column_name, keys)), fetch, len(rows), origin)
+
+
+def _from_matrix(data: Any, origin: Origin) -> Table:
+    if hasattr(data, "toarray"):
+        raise DataError("sparse matrices are not supported; pass X.toarray()")
+    matrix = np.array(data, dtype=object) if isinstance(data, Sequence) else np.asanyarray(data)
+    if matrix.ndim != 2:
+        raise DataError(
+            f"expected a table, but got a {type(data).__name__} with {matrix.ndim} dimensions; "
+            "pass a data frame, a dict of columns, a list of rows, a 2-D array or a path"
+        )
+    if isinstance(matrix, np.matrix):
+        matrix = np.asarray(matrix)
+    names = list(map(_column_name, range(matrix.shape[1])))
+    return Table(names, lambda at: cells_of(matrix[:, at]), len(matrix), origin, matrix=matrix)

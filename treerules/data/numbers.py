@@ -1,0 +1,86 @@
+"""Numbers as people write them: decimal commas, thousands marks, currency signs, brackets."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from treerules.data.conventions import Convention, Readings
+from treerules.data.distinct import Distinct, flags
+from treerules.data.table import Cells, Table
+
+_SPACES = " '’\u00a0\u202f\u2009"
+_MARKS = {"point": (".", ","), "comma": (",", ".")}
+_REWRITES = [
+    ("^[−–]", "-"),
+    (r"^([-+(]?)[$€£¥₹] ?|[ \x{a0}]?[$€£¥₹]$", r"\1"),
+    (r"^\(([\d.,].*)\)$|^([\d.,].*)-$", r"-\1\2"),
+    (r"^\+", ""),
+]
+# A code such as 007, or a number too long for float64 to tell from its neighbours.
+CODE = r"^(0\d+|\d{17,})$"
+PROBE_ROWS = 50
+
+
+def plain_numbers(table: Table, name: str) -> NDArray[np.float64] | None:
+    """The quick way, for text that is all numbers as a program writes them."""
+    cells, origin = table.cells(name), table.origin
+    if origin.options.missing or origin.options.decimal == "comma":
+        return None
+    try:
+        cells[:PROBE_ROWS].cast(pa.float64())
+        numbers = cells.cast(pa.float64())
+    except pa.ArrowInvalid:
+        return None
+    if origin.separator == ";" and origin.conventions.get(f"decimal {name}") != "point":
+        return None
+    return np.asarray(numbers.to_numpy(zero_copy_only=False))
+
+
+def _pattern(way: str) -> str:
+    decimal, thousands = _MARKS[way]
+    in_threes = rf"[1-9]\d{{0,2}}([{thousands}{_SPACES}]\d{{3}})+"
+    in_lakhs = rf"[1-9]\d?([{thousands}]\d\d)+[{thousands}]\d{{3}}"
+    whole = rf"\d+|{in_threes}|{in_lakhs}"
+    return rf"(?i)^-?((({whole})([{decimal}]\d*)?|[{decimal}]\d+)(e[-+]?\d+)?|inf|infinity)$"
+
+
+def _bare(column: Distinct) -> Cells:
+    text = column.trimmed
+    if column.matching(r"^[−–+(]|[$€£¥₹]|-$").any():
+        for pattern, replacement in _REWRITES:
+            text = pc.replace_substring_regex(text, pattern, replacement)
+    return text
+
+
+def _readings(column: Distinct) -> Readings:
+    bare, filled = _bare(column), ~column.is_vacant
+    return {way: flags(pc.match_substring_regex(bare, _pattern(way))) & filled for way in _MARKS}
+
+
+DECIMAL = Convention("decimal", {"point": "a decimal point", "comma": "a decimal comma"}, _readings)
+
+
+class WrittenNumbers:
+    """`readable` marks the values that are numbers under either convention."""
+
+    def __init__(self, column: Distinct) -> None:
+        self.column = column
+        self._readings = _readings(column)
+        self.readable = self._readings["point"] | self._readings["comma"]
+
+    def read(self) -> NDArray[np.float64]:
+        """NaN for each value that is not a number under the column's convention."""
+        column, readings = self.column, self._readings
+        both = readings["point"] & readings["comma"]
+        has_comma = (both & column.matching(",")).any()
+        # Where commas separate cells, or a program wrote them, 1.234 is what it seems.
+        usual = None if has_comma or column.table.origin.separator == ";" else "point"
+        way = DECIMAL.settle(column, readings, both & column.matching("[.,]"), usual)
+        text = _bare(column).filter(pa.array(readings[way]))
+        decimal, thousands = _MARKS[way]
+        if column.matching(f"[{thousands}{_SPACES}]").any():
+            text = pc.replace_substring_regex(text, f"[{thousands}{_SPACES}]", "")
+        numbers = np.full(len(column), np.nan)
+        numbers[readings[way]] = pc.replace_substring(text, decimal, ".").cast(pa.float64())
+        return numbers

@@ -1,0 +1,188 @@
+"""Reads a column as numbers, dates or timestamps, and tells those from words."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from treerules.core.dataset import Column
+from treerules.core.errors import DataError
+from treerules.core.features import EXTENT, Feature, Kind
+from treerules.data.distinct import Distinct, Flags
+from treerules.data.moments import (
+    DAY,
+    NO_MOMENT,
+    Moments,
+    WrittenMoments,
+    iso_moments,
+    typed_moments,
+)
+from treerules.data.numbers import CODE, WrittenNumbers, plain_numbers
+from treerules.data.table import Cells, Table, is_text
+
+# Up to this many distinct values, a mix of numbers and words passes for a set of categories.
+FEW = 5
+MANY = 20
+
+
+class Ordered(NamedTuple):
+    kind: Kind
+    positions: Column
+    utc: bool = False
+
+
+def infer_ordered(table: Table, name: str) -> Ordered | Distinct | None:
+    """The column's distinct values if it holds words or codes; None if its type is unsupported."""
+    cells = table.cells(name)
+    found: Column | Moments | Distinct | None
+    if is_text(cells):
+        found = _infer_from_text(table, name)
+    elif _is_boolean(cells) or (isinstance(cells, pa.Array) and _is_coded(cells.type)):
+        return Distinct(table, name)
+    else:
+        found = _typed(cells)
+    if isinstance(found, Moments):
+        present = found.microseconds[found.microseconds != NO_MOMENT]
+        kind = Kind.TIMESTAMP if found.utc or (present % DAY).any() else Kind.DATE
+        return Ordered(kind, _positions(found, kind), found.utc)
+    return Ordered(Kind.NUMBER, found) if isinstance(found, np.ndarray) else found
+
+
+def read_ordered(table: Table, name: str, feature: Feature) -> Column:
+    """The positions of a column that must hold the feature's kind of value."""
+    cells = table.cells(name)
+    wants_numbers = feature.kind is Kind.NUMBER
+    if isinstance(cells, pa.DictionaryArray):
+        decoded = cells.dictionary.to_pylist()
+        cells = pa.array(decoded).take(cells.indices)
+    if isinstance(cells, pa.Array) and cells.null_count == len(cells):
+        return np.full(len(cells), np.nan)
+    found: Column | Moments | None
+    if is_text(cells):
+        found = plain_numbers(table, name) if wants_numbers else iso_moments(cells)
+        if found is None:
+            column = Distinct(table, name)
+            written = WrittenNumbers(column) if wants_numbers else WrittenMoments(column)
+            found = _read_all(written, feature.kind, learning=False)
+    else:
+        found = _typed(cells)
+    if isinstance(found, np.ndarray) and (wants_numbers or np.isnan(found).all()):
+        return found
+    if not isinstance(found, Moments) or wants_numbers:
+        held = getattr(cells, "type", None) or cells.dtype
+        raise DataError(f"{table.place(name)} holds {held}, but the model needs a {feature.kind}")
+    if found.utc != feature.utc and (found.microseconds != NO_MOMENT).any():
+        remedy = "give the values their time zone" if feature.utc else "remove the time zone"
+        declared = "in UTC" if feature.utc else "without a time zone"
+        raise DataError(
+            f"{table.place(name)}: the model takes a {feature.kind} {declared}; {remedy}"
+        )
+    return _positions(found, feature.kind)
+
+
+def _is_boolean(cells: Cells) -> bool:
+    return bool(cells.dtype == bool if isinstance(cells, np.ndarray) else cells.type == pa.bool_())
+
+
+def _is_coded(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_dictionary(kind) or pa.types.is_null(kind))
+
+
+def _typed(cells: Cells) -> Column | Moments | None:
+    if isinstance(cells, np.ndarray):
+        return cells if cells.dtype in (np.float32, np.float64) else cells.astype(np.float64)
+    kind = cells.type
+    if pa.types.is_date(kind) or pa.types.is_timestamp(kind):
+        return typed_moments(cells)
+    if pa.types.is_decimal(kind):
+        # Through text, because only that rounds to the nearest float64.
+        cells = cells.cast(pa.string())
+    elif not (pa.types.is_integer(kind) or pa.types.is_floating(kind) or _is_boolean(cells)):
+        return None
+    wide = cells if kind == pa.float32() else cells.cast(pa.float64(), safe=False)
+    return np.asarray(wide.to_numpy(zero_copy_only=False))
+
+
+def _positions(moments: Moments, kind: Kind) -> Column:
+    ticks = moments.microseconds // DAY if kind is Kind.DATE else moments.microseconds
+    clipped = np.clip(ticks.astype(np.float64), *EXTENT[kind])
+    return np.where(moments.microseconds == NO_MOMENT, np.nan, clipped)
+
+
+def _infer_from_text(table: Table, name: str) -> Column | Moments | Distinct:
+    cells, untyped = table.cells(name), table.origin.is_untyped
+    if untyped and (numbers := plain_numbers(table, name)) is not None:
+        suspects = cells.filter(pc.or_(pc.starts_with(cells, "0"), pa.array(numbers >= 1e16)))
+        if not pc.any(pc.match_substring_regex(suspects, CODE)).as_py():
+            return numbers
+    if cells.null_count < len(cells) and (moments := iso_moments(cells)) is not None:
+        return moments
+    column = Distinct(table, name)
+    has_digit = column.matching(r"\d")
+    if not has_digit.any() or column.matching(CODE).any():
+        return column
+    for kind, reader in ((Kind.NUMBER, WrittenNumbers), (Kind.DATE, WrittenMoments)):
+        written = reader(column)
+        if not _is_mostly(column, written.readable):
+            continue
+        # Typed text that is whole numbers and nothing else was made text on purpose.
+        is_plain = kind is Kind.NUMBER and column.matching(r"^-?\d+$").all()
+        few = kind is Kind.NUMBER and len(column) <= MANY
+        if not untyped and (is_plain or few):
+            return column
+        return _read_all(written, kind, learning=True)
+    _refuse_units(column)
+    return column
+
+
+def _is_mostly(column: Distinct, readable: Flags) -> bool:
+    """Whether the other values are strays, and not categories among which some look ordered."""
+    words = ~readable & ~column.is_vacant
+    n_read, n_words = column.counts[readable].sum(), column.counts[words].sum()
+    if n_words <= max(n_read // 20, min(2, n_read // 2)):
+        return bool(n_read)
+    if n_read >= n_words and words.sum() <= MANY and readable.sum() > max(FEW, 3 * words.sum()):
+        return True
+    return bool(readable.sum() > MANY and words.sum() <= FEW)
+
+
+def _read_all(
+    written: WrittenNumbers | WrittenMoments, kind: Kind, learning: bool
+) -> Column | Moments:
+    column, read = written.column, written.read()
+    values = read.microseconds if isinstance(read, Moments) else read
+    unread = values == NO_MOMENT if isinstance(read, Moments) else np.isnan(values)
+    origin = column.table.origin
+    if (strays := unread & ~column.is_vacant & (column.counts > 0)).any():
+        place, value = column.first(strays)
+        remedy = (
+            f"correct it, or give {origin.option('missing', value, many=True)} if it means missing"
+        )
+        if learning:
+            remedy += f", or {origin.option('categorical', column.name, many=True)} for categories"
+        if strays.sum() == 1 and np.append(strays, False)[column.index[0]] and origin.path:
+            remedy += "; a row of units under the header must be deleted"
+        raise DataError(f"{place}: {value!r} is not a {kind}; {remedy}")
+    origin.missing_words.update(column.trimmed.filter(pa.array(unread)).to_pylist())
+    if isinstance(read, Moments):
+        return Moments(column.spread(values, NO_MOMENT), read.utc)
+    return column.spread(values, np.nan)
+
+
+def _refuse_units(column: Distinct) -> None:
+    """Quantities such as 12.5 kg or 40% would silently become one category each."""
+    filled = ~column.is_vacant
+    quantity = r"^[-+]?\d[\d.,]* ?(?P<unit>[^\d\s.,]{1,8})$"
+    fractional = column.matching(r"\d[.,]\d").any()
+    if column.matching(quantity)[filled].all() and filled.sum() > (FEW if fractional else MANY):
+        units = (
+            pc.extract_regex(column.trimmed.filter(pa.array(filled)), quantity).field(0).unique()
+        )
+        if len(units) == 1:
+            place, value = column.first(filled)
+            option = column.table.origin.option("categorical", column.name, many=True)
+            raise DataError(
+                f"{place}: {value!r} is a number with the unit {units[0].as_py()!r}; remove the "
+                f"unit from the cells, or give {option} if they are categories"
+            )

@@ -1,0 +1,124 @@
+"""Named columns from any source, before anything is decided about what they mean."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from treerules.core.errors import DataError, did_you_mean
+from treerules.data.options import ReadOptions
+
+# Plain numbers stay in the user's own numpy memory; anything else is an Arrow array.
+Cells = Any
+
+
+@dataclass
+class Origin:
+    """Where a table's batches come from, and what earlier batches showed about its spelling."""
+
+    path: str | None = None
+    options: ReadOptions = field(default_factory=ReadOptions)
+    separator: str | None = None
+    # Whether types are ours to decide, as for text, and not declared, as in Parquet.
+    is_untyped: bool = False
+    conventions: dict[str, str] = field(default_factory=dict)
+    missing_words: set[str] = field(default_factory=set)
+
+    def __str__(self) -> str:
+        return self.path or "the table"
+
+    def option(self, name: str, value: object, many: bool = False) -> str:
+        """How the user would give an option."""
+        if self.path is None:
+            return f"{name}={[value] if many else value!r}"
+        flag = f"--{name.replace('_', '-')}"
+        return flag if value is True else f"{flag} {value if str(value).isalnum() else repr(value)}"
+
+
+def fold(text: str) -> str:
+    """The same for spellings that differ only in case or in surrounding space."""
+    return text.strip().casefold()
+
+
+class Table:
+    """Columns are converted on first use, so that unused ones cost nothing and cannot fail."""
+
+    def __init__(
+        self,
+        names: Sequence[str],
+        fetch: Callable[[int], Cells],
+        n_rows: int,
+        origin: Origin,
+        row_numbers: NDArray[np.int64] | None = None,
+        matrix: NDArray[Any] | None = None,
+    ) -> None:
+        self.names = list(names)
+        self.n_rows = n_rows
+        self.origin = origin
+        self.row_numbers = row_numbers
+        self.matrix = matrix
+        self.position = {name: index for index, name in enumerate(self.names)}
+        self._fetch = fetch
+        self._fetched: dict[str, Cells] = {}
+        if len(self.position) < len(self.names):
+            twice = next(name for at, name in enumerate(self.names) if self.position[name] != at)
+            raise DataError(f"{origin} has two columns named {twice!r}; rename one")
+
+    def find(self, name: str) -> str | None:
+        """In a file, a header may differ from the name in case or in surrounding space."""
+        if name in self.position:
+            return name
+        alike = [found for found in self.names if fold(found) == fold(name)]
+        return alike[0] if self.origin.path and len(alike) == 1 else None
+
+    def require(self, name: str) -> str:
+        if (found := self.find(name)) is not None:
+            return found
+        listed = ", ".join(map(repr, self.names[:15])) + ", …" * (len(self.names) > 15)
+        remedy = did_you_mean(name, self.names) or f"; its columns are {listed}"
+        if self.matrix is not None:
+            remedy += ". An array has no names, so pass a data frame or a dict of columns"
+        elif len(self.names) == 1 and self.origin.separator:
+            remedy += ". If it should have more, give --separator or --header-row"
+        raise DataError(f"{self.origin} has no column {name!r}{remedy}")
+
+    def cells(self, name: str) -> Cells:
+        if name not in self._fetched:
+            try:
+                self._fetched[name] = _plain(self._fetch(self.position[name]))
+            except (pa.ArrowException, OverflowError, UnicodeError) as error:
+                problem = f"its values are not all of one supported type ({error.args[0]})"
+                raise DataError(f"{self.place(name)}: {problem}; convert them") from None
+        return self._fetched[name]
+
+    def place(self, name: str, row: int | None = None) -> str:
+        """Rows of a file are numbered as a spreadsheet shows them, and those of a frame from 0."""
+        if row is not None and self.row_numbers is not None:
+            row = int(self.row_numbers[row])
+        parts = [self.origin.path, None if row is None else f"row {row}", f"column {name!r}"]
+        return ", ".join(filter(None, parts))
+
+
+def _plain(cells: Cells) -> Cells:
+    """One unbroken array, of the few types that the rest of the package deals with."""
+    if isinstance(cells, np.ndarray):
+        return cells
+    if isinstance(cells, pa.ChunkedArray):
+        cells = cells.combine_chunks()
+    if isinstance(cells, pa.ExtensionArray):
+        return pa.array([None if value is None else str(value) for value in cells.to_pylist()])
+    if pa.types.is_string_view(cells.type):
+        return cells.cast(pa.large_string())
+    return cells
+
+
+def is_text(cells: Cells) -> bool:
+    kind = getattr(cells, "type", None)
+    return kind is not None and (pa.types.is_string(kind) or pa.types.is_large_string(kind))
+
+
+def to_arrow(cells: Cells) -> Cells:
+    return pa.array(cells, from_pandas=True) if isinstance(cells, np.ndarray) else cells

@@ -1,0 +1,210 @@
+"""Turns a table into a dataset to learn from: decides each column's type, and what to leave out."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from treerules.core.dataset import MAX_LABELS, Column, Dataset
+from treerules.core.errors import DataError, LimitError, notify, require_choice
+from treerules.core.features import Category, Feature, Kind, Target
+from treerules.data.categories import infer_categories
+from treerules.data.distinct import Distinct
+from treerules.data.frames import cells_of
+from treerules.data.ordered import Ordered, infer_ordered, read_ordered
+from treerules.data.table import Origin, Table
+
+MAX_NUMBERED_CLASSES = 20
+MAX_MAGNITUDE = 1e100
+_IDENTIFIER = re.compile(
+    r"(?i:(.*[\W_])?(id|uuid|key|no|nr|number|index)\.?|row_?(names?|num)?|idx|column_1|unnamed: 0)"
+    r"|.*[a-z](Id|ID|No|Number)|.*(编号|序号)"
+)
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Which columns to learn from, and as what. Columns are given by name or by position."""
+
+    features: Sequence[str | int] | None = None
+    ignore: Sequence[str | int] = ()
+    categorical: Sequence[str | int] = ()
+    ordered: Mapping[str, Sequence[Category]] | None = None
+    task: str = "auto"
+    exact_spelling: bool = False
+
+
+def training_set(table: Table, target: Any, weights: Any, selection: Selection) -> Dataset:
+    """`target` and `weights` are each a column's name, or the values themselves."""
+    require_choice("task", selection.task, ("auto", "classification", "regression"))
+    if not table.n_rows:
+        raise DataError(f"{table.origin} has no rows to learn from")
+    target_table, target_name = locate(table, target, "target")
+    reserved = [table.require(name) for name in (target, weights) if isinstance(name, str)]
+    ignored = _names(table, selection.ignore)
+    chosen = table.names if selection.features is None else _names(table, selection.features)
+    orders = {table.require(name): order for name, order in (selection.ordered or {}).items()}
+    coded = {*_names(table, selection.categorical), *orders}
+    # Numbers and dates come first, because they show which words mean missing.
+    found = {
+        name: Distinct(table, name) if name in coded else infer_ordered(table, name)
+        for name in chosen
+        if name not in reserved and name not in ignored
+    }
+    task = "classification" if target_name in coded and target_table is table else selection.task
+    goal, outcomes, usable = _read_target(target_table, target_name, task, selection)
+    kept: dict[Feature, Column] = {}
+    ranked, left_out = set(orders), dict.fromkeys(ignored, "ignored")
+    for name, column in found.items():
+        insisted = selection.features is not None or name in coded or len(found) == 1
+        if column is None:
+            left_out[name] = f"its type, {table.cells(name).type}, is not supported"
+        elif not insisted and _is_identifier(table, name, column):
+            left_out[name] = "it looks like an identifier"
+        else:
+            feature, values = _as_feature(name, column, orders.get(name), selection)
+            if reason := _why_useless(feature, values):
+                left_out[name] = reason
+                continue
+            kept[feature] = values
+            if isinstance(column, Distinct) and column.is_ranked:
+                ranked.add(name)
+    row_weights = None if weights is None else read_weights(*locate(table, weights, "weight"))
+    dataset = Dataset(
+        tuple(kept), tuple(kept.values()), goal, outcomes, row_weights, frozenset(ranked), left_out
+    )
+    if dropped := int((~usable).sum()):
+        first = target_table.place(target_name, int(np.argmin(usable)))
+        notify(f"left out {dropped:,} row{'s' * (dropped > 1)} with no target (first: {first})")
+    if row_weights is not None and not (usable := usable & (row_weights > 0)).any():
+        raise DataError("every row's weight is zero; at least one must be positive")
+    return dataset if usable.all() else dataset.take(np.flatnonzero(usable))
+
+
+def locate(table: Table, column: Any, role: str) -> tuple[Table, str]:
+    """The table and the name of a column that is given by name or by its values."""
+    if isinstance(column, str):
+        return table, table.require(column)
+    name = getattr(column, "name", None)
+    if len(getattr(column, "shape", ())) == 2:
+        if column.shape[1] != 1:
+            raise DataError(f"the {role} has {column.shape[1]} columns, but must have one")
+        name, column = next(iter(getattr(column, "columns", ())), None), np.asarray(column)[:, 0]
+    if not hasattr(column, "__len__") or len(column) != table.n_rows:
+        raise DataError(
+            f"the {role} must be a column's name, or {table.n_rows:,} values, one per row"
+        )
+    name = name if name and isinstance(name, str) else role
+    return Table([name], lambda _: cells_of(column), table.n_rows, Origin()), name
+
+
+def read_weights(table: Table, name: str) -> Column:
+    weights = read_ordered(table, name, Feature(name, Kind.NUMBER)).astype(np.float64)
+    if (bad := ~((weights >= 0) & (weights <= MAX_MAGNITUDE))).any():
+        row = int(np.argmax(bad))
+        found = "missing" if np.isnan(weights[row]) else weights[row]
+        raise DataError(
+            f"{table.place(name, row)}: the weight is {found}; it must be from 0 to 1e100"
+        )
+    return weights
+
+
+def _names(table: Table, columns: Sequence[str | int]) -> list[str]:
+    listed = [columns] if isinstance(columns, str) else columns
+    known = range(len(table.names))
+    return [table.names[int(c)] if c in known else table.require(str(c)) for c in listed]
+
+
+def _read_target(
+    table: Table, name: str, task: str, selection: Selection
+) -> tuple[Target, Column, Column]:
+    """The target, each row's outcome, and which rows have one."""
+    column: Ordered | Distinct | None
+    if task == "regression":
+        column = Ordered(Kind.NUMBER, read_ordered(table, name, Feature(name, Kind.NUMBER)))
+    else:
+        column = Distinct(table, name) if task == "classification" else infer_ordered(table, name)
+    if column is None or (isinstance(column, Ordered) and column.kind is not Kind.NUMBER):
+        raise DataError(f"{table.place(name)}: a target must hold labels or numbers")
+    if isinstance(column, Ordered) and (task == "regression" or not _are_classes(column.positions)):
+        numbers = column.positions.astype(np.float64)
+        if (huge := np.abs(numbers) > MAX_MAGNITUDE).any():
+            row = int(np.argmax(huge))
+            problem = f"the target is {numbers[row]}, but must be finite and within ±1e100"
+            raise DataError(f"{table.place(name, row)}: {problem}; correct or empty the cell")
+        goal, outcomes, usable = Target(name), numbers, ~np.isnan(numbers)
+    else:
+        distinct = column if isinstance(column, Distinct) else Distinct(table, name)
+        merge = not selection.exact_spelling
+        labels, outcomes = infer_categories(distinct, is_target=True, merge_spellings=merge)
+        if len(labels.categories) > MAX_LABELS:
+            raise LimitError(
+                f"{table.place(name)} has {len(labels.categories):,} labels, and the limit is "
+                f"{MAX_LABELS:,}; check that it is the right target"
+            )
+        goal, usable = Target(name, labels.categories), outcomes != labels.missing_code
+    if not usable.any():
+        raise DataError(f"{table.place(name)}: every value of the target is missing")
+    return goal, outcomes, usable
+
+
+def _are_classes(numbers: Column) -> bool:
+    """Whole numbers that repeat, if they are few or simply count up from 0 or 1."""
+    if (numbers[:100] > np.floor(numbers[:100])).any():
+        return False
+    values, counts = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
+    if not len(values) or not np.isfinite(values).all() or (values % 1).any():
+        return False
+    if len(values) <= 2:
+        return True
+    is_even_run = (
+        values[0] in (0, 1) and np.ptp(values) < len(values) and counts.max() <= 3 * counts.min()
+    )
+    return bool(
+        2 * len(values) <= counts.sum() and (len(values) <= MAX_NUMBERED_CLASSES or is_even_run)
+    )
+
+
+def _is_identifier(table: Table, name: str, column: Ordered | Distinct) -> bool:
+    named = bool(_IDENTIFIER.fullmatch(name))
+    if isinstance(column, Distinct):
+        filled = int(column.counts.sum())
+        once = int((column.counts == 1).sum())
+        return column.is_text and filled >= (4 if named else 12) and once >= 0.9 * filled
+    numbers = column.positions
+    is_first_in_file = table.origin.path is not None and name == table.names[0]
+    if column.kind is not Kind.NUMBER or not (named or is_first_in_file):
+        return False
+    if not named:
+        return len(numbers) >= 30 and bool((np.diff(numbers) == 1).all())
+    whole = (numbers == np.floor(numbers)).all()
+    return bool(whole) and len(numbers) >= 4 and len(np.unique(numbers)) >= 0.95 * len(numbers)
+
+
+def _as_feature(
+    name: str, column: Ordered | Distinct, order: Sequence[Category] | None, selection: Selection
+) -> tuple[Feature, Column]:
+    if isinstance(column, Ordered):
+        return Feature(name, column.kind, utc=column.utc), column.positions
+    feature, codes = infer_categories(column, merge_spellings=not selection.exact_spelling)
+    if order is None or feature.kind is Kind.BOOLEAN:
+        return feature, codes
+    by_text = {str(spelling): code for spelling, code in feature.codes.items()}
+    rank = list(dict.fromkeys(by_text[str(value)] for value in order if str(value) in by_text))
+    if absent := [c for code, c in enumerate(feature.categories) if code not in rank]:
+        raise DataError(f"{column.table.place(name)}: its order leaves out {absent[0]!r}; add it")
+    recode = np.argsort([*rank, feature.other_code, feature.missing_code]).astype(np.int32)
+    return replace(feature, categories=tuple(feature.categories[code] for code in rank)), recode[
+        codes
+    ]
+
+
+def _why_useless(feature: Feature, values: Column) -> str | None:
+    head = values[:64]
+    if (head[head == head] != head[0]).any() or not np.array_equal(
+        values, np.broadcast_to(values[0], values.shape), equal_nan=True
+    ):
+        return None
+    return "it is empty" if feature.decode(values[0]) is None else "it is constant"

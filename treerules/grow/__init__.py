@@ -1,0 +1,1 @@
+"""The one engine that grows every kind of tree."""

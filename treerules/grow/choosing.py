@@ -1,0 +1,109 @@
+"""Scores every feature at a node, and chooses among them."""
+
+import math
+
+from treerules.core.jit import helper
+from treerules.grow.cuts import best_cut, count_cuts
+from treerules.grow.impurity import xlogx
+from treerules.grow.layout import (
+    CLOSED,
+    ENTROPY,
+    MULTIWAY,
+    NO_GAIN,
+    ONE_VALUE,
+    THRESHOLD,
+    TIE,
+    Array,
+    Problem,
+    Record,
+    Scratch,
+    rank_of,
+    weight_of,
+)
+from treerules.grow.subsets import best_grouping
+
+# What to do at the first node of a call, besides the index of a feature that must be used.
+CHOOSE, SCORE_ALL = -1, -2
+# C4.5's own constants: the slack on the average gain, and the cap on a numeric branch's minimum.
+AVERAGE_SLACK = 1e-3
+MAX_MIN_BRANCH = 25
+
+
+@helper
+def choose_feature(
+    lists: Array, node: Record, counts: Array, wanted: int, problem: Problem, scratch: Scratch
+) -> int:
+    """The feature to split on, whose split is left in `scratch.candidates`; or CLOSED."""
+    rules, start, stop = problem.settings[0], node["start"], node["stop"]
+    by_target, tie = lists[-1, start:stop], TIE * node["impurity"]
+    # Unless every feature's own best is needed, a sweep can pass over what cannot win.
+    scores_all = rules["by_gain_ratio"] or wanted == SCORE_ALL
+    bit, min_leaf = rules["row_weight"], rules["min_leaf"]
+    if rules["criterion"] != ENTROPY:
+        # By the normal likelihood, a bit is worth this much squared error.
+        bit *= 2 * math.log(2) * node["impurity"] / node["weight"] / max(1, rules["n_classes"] - 1)
+    if rules["by_gain_ratio"] and rules["n_classes"]:
+        tenth = math.ceil(0.1 * (stop - start) / rules["n_classes"] - 1e-6)
+        min_leaf = max(min_leaf, min(tenth, MAX_MIN_BRANCH))
+    chosen, best = CLOSED, NO_GAIN
+    for f in range(len(problem.features)):
+        items, feature, found = lists[f, start:stop], problem.features[f], scratch.candidates[f]
+        found["gain"] = found["net_gain"] = NO_GAIN
+        if rank_of(items[0]) == rank_of(items[-1]) or 0 <= wanted != f:
+            continue
+        cost = 0.0
+        if feature["style"] == THRESHOLD:
+            if rules["cut_cost"] and 2 * min_leaf <= len(items):
+                cost = rules["cut_cost"] * bit * math.log2(max(1, count_cuts(items, min_leaf)))
+            bar = -tie if scores_all else max(-tie, best + tie + cost)
+            direction = feature["direction"]
+            best_cut(
+                items, min_leaf, bar, direction, found, node, counts, by_target, problem, scratch
+            )
+            if scores_all and found["gain"] > NO_GAIN:
+                found["split_information"] = _cut_information(items, found, node, problem)
+        else:
+            best_grouping(items, feature, found, node, by_target, problem, scratch)
+            choices = found["n_groups"] - 1.0
+            choices = math.log2(choices) if feature["style"] == ONE_VALUE else choices - 1
+            cost = 0.0 if feature["style"] == MULTIWAY else rules["subset_cost"] * bit * choices
+        found["net_gain"] = found["gain"] - cost
+        if found["net_gain"] > best + tie:
+            chosen, best = f, found["net_gain"]
+    if rules["by_gain_ratio"] and wanted < 0:
+        chosen = _by_gain_ratio(scratch.candidates, node, problem)
+    if chosen == CLOSED:
+        return CLOSED
+    least = max(rules["min_decrease"], rules["min_gain"] * node["weight"])
+    return chosen if scratch.candidates[chosen]["gain"] >= least - 2 * tie else CLOSED
+
+
+@helper
+def _cut_information(items: Array, found: Record, node: Record, problem: Problem) -> float:
+    left, table = 0.0, problem.xlogx
+    for i in range((found["n_present"] - len(items)) * found["missing_first"], found["cut"]):
+        left += weight_of(items[i], problem.weights)
+    total = node["weight"]
+    return float(xlogx(total, table) - xlogx(left, table) - xlogx(total - left, table))
+
+
+@helper
+def _by_gain_ratio(candidates: Array, node: Record, problem: Problem) -> int:
+    """The best ratio among splits of at least average gain."""
+    total, n_valid, tie = 0.0, 0, TIE * node["impurity"]
+    for f in range(len(candidates)):
+        feature, gain = problem.features[f], candidates[f]["net_gain"]
+        is_valid = gain > tie if feature["style"] == THRESHOLD else gain > NO_GAIN
+        if is_valid and not feature["is_many_valued"]:
+            total += gain
+            n_valid += 1
+    is_entropy = problem.settings[0]["criterion"] == ENTROPY
+    slack = AVERAGE_SLACK * (node["weight"] if is_entropy else node["impurity"])
+    chosen, best = CLOSED, 0.0
+    for f in range(len(candidates) if n_valid else 0):
+        gain = candidates[f]["net_gain"]
+        if gain > tie and gain >= total / n_valid - slack:
+            ratio = gain / candidates[f]["split_information"]
+            if ratio > best * (1 + 1e-9):
+                chosen, best = f, ratio
+    return chosen

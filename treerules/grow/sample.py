@@ -1,0 +1,103 @@
+"""A dataset made ready for growing: sorted, weighted, and with its stand-ins chosen."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from treerules.core.dataset import Dataset
+from treerules.core.errors import LimitError
+from treerules.core.features import Feature, Kind, Special
+from treerules.core.threads import spread
+from treerules.grow.layout import MAX_ROWS, Array, row_of
+from treerules.grow.sorting import Survey, keep_rows, sort_codes, sort_positions
+
+# Below this many cells, starting threads costs more than it saves.
+MIN_CELLS_FOR_THREADS = 60_000
+# Whole-number weights count as copies of a row if the smallest is at most this.
+MAX_SMALLEST_FREQUENCY = 5
+
+
+@dataclass(frozen=True)
+class Sample:
+    """`lists` may hold only some of the dataset's rows. Growing reorders it in place.
+
+    `weights` leave out class weights. The dataset's features carry their stand-ins.
+    """
+
+    dataset: Dataset
+    surveys: list[Survey]
+    lists: Array
+    n_rows: int
+    weights: Array | None
+
+    @classmethod
+    def of(cls, dataset: Dataset, with_target_list: bool, threads: int) -> "Sample":
+        """Absolute error needs a last list, in the order of the target."""
+        n_rows, features = len(dataset), dataset.features
+        if n_rows > MAX_ROWS:
+            raise LimitError(f"the limit for learning is {MAX_ROWS:,} rows; learn from a sample")
+        labels = np.zeros(n_rows, np.int16)
+        if not dataset.target.is_number:
+            labels[:] = dataset.outcomes
+        lists = np.empty((len(features) + (with_target_list or not features), n_rows), np.int64)
+
+        def sort(index: int) -> Survey:
+            if index == len(features):
+                return sort_positions(dataset.outcomes, labels, lists[index])
+            column, feature = dataset.columns[index], features[index]
+            if feature.is_ordered:
+                return sort_positions(column, labels, lists[index])
+            return sort_codes(column, feature.missing_code, labels, lists[index])
+
+        surveys = spread(
+            sort, range(len(lists)), threads if lists.size >= MIN_CELLS_FOR_THREADS else 1
+        )
+        settled = tuple(
+            _with_stand_ins(feature, dataset, index, lists[index], surveys[index])
+            for index, feature in enumerate(features)
+        )
+        return cls(replace(dataset, features=settled), surveys, lists, n_rows, dataset.weights)
+
+    def copy(self) -> "Sample":
+        return replace(self, lists=self.lists.copy())
+
+    def subset(self, is_kept: Array, weights: Array | None) -> "Sample":
+        """Of a sample that has not been grown on."""
+        lists = np.empty((len(self.lists), int(is_kept.sum()) + 1), np.int64)
+        keep_rows(self.lists[:, :], is_kept, lists)
+        return replace(self, lists=lists, n_rows=lists.shape[1] - 1, weights=weights)
+
+    @cached_property
+    def rows(self) -> Array:
+        """Only before growing, which leaves a constant list out of step."""
+        return np.sort(row_of(self.lists[0, : self.n_rows]))
+
+    @property
+    def has_frequencies(self) -> bool:
+        """Whether each weight is a number of identical rows, and not a degree of importance."""
+        weights = self.dataset.weights
+        return weights is None or bool(
+            weights.min() <= MAX_SMALLEST_FREQUENCY and not (weights % 1).any()
+        )
+
+
+def _with_stand_ins(
+    feature: Feature, dataset: Dataset, index: int, items: Array, survey: Survey
+) -> Feature:
+    column, weights = dataset.columns[index], dataset.weights
+    other_as = Special.MISSING if feature.kind is Kind.CATEGORY else None
+    if survey.n_present < len(items):
+        return replace(feature, other_as=other_as)
+    if not feature.is_ordered:
+        commonest = feature.categories[int(np.bincount(column, weights).argmax())]
+        return replace(feature, missing_as=commonest, other_as=other_as)
+    middle = (len(items) - 1) // 2
+    if weights is not None:
+        running = np.cumsum(weights[row_of(items)])
+        middle = int(np.searchsorted(running, running[-1] / 2))
+    # Through text, so that a float32 reads as short as it was written.
+    median = float(str(column[row_of(items[middle])])) + 0.0
+    if feature.kind is Kind.TIMESTAMP:
+        median = min(max(median, -8.9e15), 8.9e15)
+    return replace(feature, missing_as=median)

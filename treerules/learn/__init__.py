@@ -1,0 +1,1 @@
+"""From a dataset to a pruned tree: the algorithms, and how each chooses its size."""

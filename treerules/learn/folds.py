@@ -1,0 +1,87 @@
+"""Divides rows into folds by a hash of their values.
+
+So the order of the rows does not matter, a weight of 3 acts like three copies of a row, and copies
+of one case cannot stand on both sides of a test.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from treerules.core.dataset import Dataset
+from treerules.grow.layout import Array
+from treerules.grow.sample import Sample
+from treerules.grow.sorting import mix_ranks
+
+# With no feature finer than this, rows that repeat a lot do so by nature and not by copying.
+COARSE_VALUES = 32
+
+
+@dataclass(frozen=True)
+class Fold:
+    """`held` is how much of each row's weight is held out."""
+
+    sample: Sample
+    held: Array
+
+    def _part(self, weights: Array) -> Array | None:
+        return None if self.sample.weights is None else weights
+
+    @property
+    def _kept(self) -> Array:
+        return (1.0 if self.sample.weights is None else self.sample.weights) - self.held
+
+    def training(self) -> Sample:
+        kept = self._kept
+        return self.sample.subset(kept > 0, self._part(kept))
+
+    def held_out(self) -> Dataset:
+        weighted = replace(self.sample.dataset, weights=self._part(self.held))
+        return weighted.take(np.flatnonzero(self.held))
+
+
+def folds_of(sample: Sample, n_folds: int, seed: int, repeats: int = 1) -> Iterator[Fold]:
+    """Stratified by label. Skips folds that would hold out nothing, or everything."""
+    dataset, rows = sample.dataset, sample.rows
+    weights = np.zeros(len(dataset))
+    weights[rows] = 1.0 if sample.weights is None else sample.weights[rows]
+    for repeat in range(repeats):
+        hashes = _row_hashes(sample, seed * 1009 + repeat)[rows]
+        order = np.argsort(hashes)
+        is_new = np.append(True, np.diff(hashes[order]) != 0)
+        ordered, copies = rows[order], weights[rows[order]]
+        if sample.has_frequencies and _repeats_by_nature(sample, int(is_new.sum()), copies.sum()):
+            # Tomorrow's rows will be repeats too, so copies are dealt out like any other rows.
+            after = np.cumsum(copies)
+            shares = (
+                (after + k) // n_folds - (after - copies + k) // n_folds for k in range(n_folds)
+            )
+        else:
+            fold = np.cumsum(is_new) % n_folds
+            shares = (copies * (fold == k) for k in range(n_folds))
+        for share in shares:
+            if share.any() and (share < copies).any():
+                held = np.zeros(len(dataset))
+                held[ordered] = share
+                yield Fold(sample, held)
+
+
+def _row_hashes(sample: Sample, seed: int) -> Array:
+    dataset = sample.dataset
+    outcomes = dataset.outcomes
+    hashes = np.zeros(len(dataset), np.uint64)
+    if dataset.target.is_number:
+        hashes += (outcomes + 0.0).view(np.uint64) * np.uint64(0xD6E8FEB86659FD93)
+    for index, items in enumerate(sample.lists):
+        mix_ranks(items[: sample.n_rows], (index + 1 + (seed % 65521) * 100_003) << 26, hashes)
+    if dataset.target.is_number:
+        return hashes
+    return (hashes >> np.uint64(12)) | (outcomes.astype(np.uint64) << np.uint64(52))
+
+
+def _repeats_by_nature(sample: Sample, n_distinct: int, n_copies: float) -> bool:
+    sizes = [s.n_values + (s.n_present < len(sample.dataset)) for s in sample.surveys]
+    is_saturated = n_copies >= 2 * n_distinct and math.prod(sizes) <= n_copies
+    return is_saturated or (n_copies >= 10 * n_distinct and max(sizes) <= COARSE_VALUES)

@@ -1,0 +1,1 @@
+"""Runs a plan on columns of rows."""

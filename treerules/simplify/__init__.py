@@ -1,0 +1,1 @@
+"""Fewer and shorter rules that make the same decision on every possible row."""

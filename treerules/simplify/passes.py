@@ -1,0 +1,102 @@
+"""Runs the passes over a sound ruleset."""
+
+from collections.abc import Hashable
+from dataclasses import replace
+
+import numpy as np
+
+from treerules.core.boxes import Space, is_empty
+from treerules.core.coverage import Coverage
+from treerules.core.dataset import Column, Dataset
+from treerules.core.errors import require_choice
+from treerules.core.policies import OutcomePolicy
+from treerules.core.rules import Rule, Ruleset
+from treerules.simplify.merging import merge_neighbours
+from treerules.simplify.parts import Board, Part
+from treerules.simplify.reshaping import reshape_pairs
+
+
+def simplify(
+    ruleset: Ruleset,
+    keep: str = "scores",
+    training: tuple[Dataset, Column] | None = None,
+    otherwise: bool = False,
+) -> Ruleset:
+    """`training` is the rows behind the counts, and the index of the rule that each one fires.
+
+    With `otherwise`, the rules of the bulkiest outcome are folded into an `otherwise` rule.
+    """
+    require_choice("keep", keep, ("labels", "scores"))
+    space, target = Space.of(ruleset), ruleset.target
+    kinds: dict[Hashable, int] = {}
+    rows = (
+        _rows_by_rule(training[1], len(ruleset.rules)) if training else [None] * len(ruleset.rules)
+    )
+    parts, fallback = [], []
+    for place, rule in enumerate(ruleset.rules):
+        says = rule.outcome, rule.scores(target) if keep == "scores" else None
+        kind = kinds.setdefault(says, len(kinds))
+        part = Part(space.box(rule.conditions), kind, rule, place, rows[place], is_original=True)
+        if rule.is_otherwise:
+            cells = Coverage.of(ruleset).carving.cells
+            fallback = [replace(part, box=cell.region) for cell in cells if not cell.members]
+        elif not is_empty(part.box):
+            parts.append(part)
+    at_stake = [
+        p for p in ruleset.policies if not isinstance(p, OutcomePolicy) and p.feature in space.index
+    ]
+    board = Board(space, target, keep == "scores", at_stake if keep == "labels" else (), fallback)
+    for part in parts:
+        board.add(part)
+    merge_neighbours(board)
+    if training or not all(part.rule.counts for part in parts):
+        reshape_pairs(board, training and _columns_of(training[0], ruleset))
+    default = _fold_into_default(board, fallback, otherwise)
+    rules = [_finished(part, space) for part in sorted(board.live, key=lambda part: part.place)]
+    return replace(ruleset, rules=(*rules, *default))
+
+
+def _rows_by_rule(fired: Column, n_rules: int) -> list[Column]:
+    order = np.argsort(fired.astype(np.uint16) if n_rules < 2**16 else fired, kind="stable")
+    stops = np.cumsum(np.bincount(fired, minlength=n_rules)).tolist()
+    return [order[start:stop] for start, stop in zip([0, *stops], stops, strict=False)]
+
+
+def _columns_of(dataset: Dataset, ruleset: Ruleset) -> Dataset:
+    named = {f.name: column for f, column in zip(dataset.features, dataset.columns, strict=True)}
+    columns = tuple(named[feature.name] for feature in ruleset.features)
+    return replace(dataset, features=ruleset.features, columns=columns)
+
+
+def _fold_into_default(board: Board, fallback: list[Part], wanted: bool) -> list[Rule]:
+    """Takes the parts that `otherwise` can answer for off the board, and returns that rule."""
+    if not wanted:
+        return [part.rule for part in fallback[:1]]
+    by_kind: dict[int, list[Part]] = {}
+    for part in sorted(board.live, key=lambda part: part.place):
+        by_kind.setdefault(part.kind, []).append(part)
+    if fallback:
+        folded, rule = by_kind.get(fallback[0].kind, []), fallback[0].rule
+        absorbed = folded
+    else:
+        folded = max(by_kind.values(), key=lambda parts: board.n_conditions(p.box for p in parts))
+        rule = replace(folded[0].rule, name="otherwise", conditions=(), is_otherwise=True)
+        absorbed = folded[1:]
+    for part in absorbed:
+        rule = board.pooled(rule, part.rule)
+    regions = [replace(part, rule=rule) for part in (*folded, *fallback)]
+    if not board.keeps_policies([*folded, *fallback], regions):
+        return [part.rule for part in fallback[:1]]
+    for part in folded:
+        del board.live[part]
+    return [rule]
+
+
+def _finished(part: Part, space: Space) -> Rule:
+    """Conditions that did not change keep the spelling they were written in."""
+    rule = part.rule
+    if part.is_original and len(rule.conditions) == len(part.box):
+        return rule
+    written = {space.mask(condition): condition for condition in rule.conditions}
+    conditions = tuple(written.get(entry) or space.condition(*entry) for entry in part.box.items())
+    return replace(rule, conditions=conditions)
