@@ -109,7 +109,9 @@ def carve(
                 f"rows into more than {len(cells):,} regions. Use fewer rules, or let them share "
                 "their first conditions as the paths of a tree do"
             )
-        axis, first = _choose_test(space, region, members[:1] if first_match else members, weights)
+        # A first box that is one test away settles half the region at once.
+        deciding = members[:1] if first_match and len(members[0][1]) == 1 else members
+        axis, first = _choose_test(space, region, [m for m in deciding if m[1]], weights)
         second = space.along(region, axis) ^ first
         child = 2 * len(tests) + 1
         tests[node] = Test(axis, first, second, child)

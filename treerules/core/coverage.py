@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
 
-from treerules.core.boxes import Box, Space, intersects
+from treerules.core.boxes import Box, Space, intersects, is_empty
 from treerules.core.carving import Carving, carve
 from treerules.core.conditions import Condition
-from treerules.core.rules import Ruleset
+from treerules.core.rules import Rule, Ruleset
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,15 @@ class Coverage:
                 if pair not in seen and intersects(self.boxes[one], self.boxes[other]):
                     seen.add(pair)
                     yield pair
+
+    def regions(self) -> list[tuple[Box, Rule]]:
+        """Each rule that can fire with its box, and `otherwise` with each of its cells."""
+        rules = self.ruleset.rules
+        regions = [pair for pair in zip(self.boxes, rules, strict=True) if not is_empty(pair[0])]
+        if self.otherwise is not None:
+            cells = self.carving.cells
+            regions += [(cell.region, rules[self.otherwise]) for cell in cells if not cell.members]
+        return regions
 
     @cached_property
     def rule_at(self) -> dict[int, int]:

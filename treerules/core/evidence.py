@@ -30,9 +30,15 @@ def supported_labels(target: Target, counts: ArrayLike) -> NDArray[np.bool_]:
     return np.asarray(loss <= loss.min(axis=-1, keepdims=True) + slack)
 
 
-def weighted_scores(target: Target, counts: ArrayLike) -> tuple[float, ...] | None:
-    """The `p` that class weights give one rule; None where its counts already tell its scores."""
-    if target.class_weights is None:
-        return None
+def shares(target: Target, counts: ArrayLike) -> Floats:
+    """Weighted counts, normalised."""
     mass = weighted(target, counts)
-    return tuple((mass / mass.sum()).tolist()) if mass.any() else None
+    # Added strictly in order, as `Rule.scores` adds them, so that both give the same bits.
+    total = mass.cumsum(axis=-1)[..., -1:]
+    return np.asarray(mass / np.where(total > 0, total, 1.0))
+
+
+def weighted_scores(target: Target, counts: tuple[float, ...]) -> tuple[float, ...] | None:
+    """The `p` that class weights give one rule; None where its counts already tell its scores."""
+    is_weighted = target.class_weights is not None and weighted(target, counts).any()
+    return tuple(shares(target, counts).tolist()) if is_weighted else None

@@ -6,7 +6,7 @@ declared ones, followed by one code for `other` and one for `missing`.
 """
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime, timedelta
 from enum import Enum, StrEnum
 from functools import cached_property
@@ -101,6 +101,10 @@ class Feature:
         while value in taken:
             value += "?"
         return value
+
+    def without_stand_ins(self) -> "Feature":
+        """The feature as its raw values are, with `other` and `missing` in its domain."""
+        return replace(self, missing_as=None, other_as=None)
 
     def before(self, position: float) -> float:
         """The position next below."""

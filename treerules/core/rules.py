@@ -1,7 +1,8 @@
 """Rules and the ruleset, which is the whole model."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import add
 
 from treerules.core.conditions import Condition, count_comparisons
 from treerules.core.features import Feature, Label, Target
@@ -35,7 +36,8 @@ class Rule:
         """One score per label: `p`, else the counts normalised, else 1 for the rule's label."""
         if self.p is not None or target.is_number:
             return self.p or ()
-        if self.counts and (total := sum(self.counts)) > 0:
+        # Not `sum`, whose rounding differs between versions of Python.
+        if self.counts and (total := reduce(add, self.counts)) > 0:
             return tuple(count / total for count in self.counts)
         return tuple(float(label == self.outcome) for label in target.labels)
 

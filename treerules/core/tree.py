@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from treerules.core.evidence import losses, weighted, weighted_scores
+from treerules.core.evidence import losses, shares, weighted
 from treerules.core.features import Feature, Label, Target
 from treerules.core.policies import Policy
 from treerules.core.rules import Rule, Ruleset
@@ -16,7 +16,8 @@ from treerules.core.splits import LEAF, NO_ROUTES, Splits
 @dataclass(frozen=True, eq=False)
 class Tree:
     """Per node: `counts` as in a rule, the `outcome` (a label's index, or the number predicted),
-    and `impurity`, the criterion's value times the node's weight.
+    and `impurity`, the criterion's value times the node's weight. An imported tree may have
+    `given_scores`, and no columns of counts.
     """
 
     features: tuple[Feature, ...]
@@ -26,6 +27,7 @@ class Tree:
     outcome: NDArray[np.float64]
     impurity: NDArray[np.float64]
     policies: tuple[Policy, ...] = ()
+    given_scores: NDArray[np.float64] | None = None
 
     @property
     def n_nodes(self) -> int:
@@ -69,6 +71,14 @@ class Tree:
         gains = np.bincount(self.splits.feature[inner], self.gain[inner], len(self.features))
         shares = gains / gains.sum() if gains.any() else gains.astype(np.float64)
         return {f.name: share for f, share in zip(self.features, shares.tolist(), strict=True)}
+
+    @cached_property
+    def scores(self) -> NDArray[np.float64]:
+        """What `Rule.scores` gives for each node."""
+        if self.given_scores is not None:
+            return self.given_scores
+        certain = np.arange(len(self.target.labels)) == self.outcome[:, None]
+        return np.where(self.counts.any(axis=1)[:, None], shares(self.target, self.counts), certain)
 
     def outcome_at(self, node: int) -> Label | float:
         outcome = float(self.outcome[node])
@@ -117,6 +127,7 @@ class Tree:
             counts=self.counts[kept],
             outcome=self.outcome[kept],
             impurity=self.impurity[kept],
+            given_scores=None if self.given_scores is None else self.given_scores[kept],
         )
 
     def with_agreeing_subtrees_joined(self) -> "Tree":
@@ -131,14 +142,14 @@ class Tree:
         """One rule per reachable leaf, with the tests on its path intersected; and those leaves."""
         space = self.splits.space(self.features)
         is_leaf = self.is_leaf.tolist()
-        rules: list[Rule] = []
-        leaves = []
-        for node, box in self.splits.regions(space):
-            if is_leaf[node]:
-                counts = tuple(self.counts[node].tolist())
-                p = weighted_scores(self.target, counts)
-                name = f"r{len(rules) + 1}"
-                rules.append(Rule(name, space.conditions(box), self.outcome_at(node), counts, p))
-                leaves.append(node)
+        boxes = {node: box for node, box in self.splits.regions(space) if is_leaf[node]}
+        leaves = list(boxes)
+        counts = [tuple(row) or None for row in self.counts[leaves].tolist()]
+        has_p = self.given_scores is not None or self.target.class_weights is not None
+        scores = map(tuple, self.scores[leaves].tolist()) if has_p else [None] * len(leaves)
+        rules = [
+            Rule(f"r{at}", space.conditions(boxes[leaf]), self.outcome_at(leaf), own, p)
+            for at, (leaf, own, p) in enumerate(zip(leaves, counts, scores, strict=True), 1)
+        ]
         ruleset = Ruleset(self.target, self.features, tuple(rules), self.policies)
         return ruleset.without_unused_features(), leaves

@@ -1,12 +1,15 @@
 """Turns the kernel's nodes into a tree with real thresholds."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from treerules.core.evidence import supported_labels
 from treerules.core.splits import LEAF, Splits
 from treerules.core.tree import Tree
 from treerules.grow.grower import Piece, growing_weights
-from treerules.grow.layout import Array
+from treerules.grow.impurity import WEIGHT, purity
+from treerules.grow.layout import CRITERIA, GINI, Array
 from treerules.grow.sample import Sample
 from treerules.grow.thresholds import thresholds_for
 
@@ -51,6 +54,16 @@ def with_labels(tree: Tree) -> Tree:
         for node in np.flatnonzero(~tree.counts.any(axis=1)).tolist():
             tree.outcome[node] = tree.outcome[tree.parent[node]]
     return tree
+
+
+def with_recounted_statistics(tree: Tree, sample: Sample, criterion: str) -> Tree:
+    """For a classification tree whose counts have changed."""
+    counts = round_counts(tree.counts, sample.dataset.weights)
+    mass = counts * growing_weights(sample)
+    code, no_table = CRITERIA[criterion], np.empty(0)
+    tallies = np.column_stack([np.zeros(len(mass)), mass.sum(axis=1), mass])
+    impurity = [t[WEIGHT] * (code == GINI) - purity(t, code, no_table) for t in tallies.tolist()]
+    return with_labels(replace(tree, counts=counts, impurity=np.array(impurity)))
 
 
 def _place_cuts(splits: Splits, nodes: Array, at: Array, sample: Sample, index: int) -> Splits:

@@ -60,6 +60,10 @@ class Grower:
         self._widest = int(features["n_codes"].max(initial=0))
         self._most_children = self._widest if (features["style"] == MULTIWAY).any() else 2
 
+    @property
+    def row_weight(self) -> float:
+        return float(self.problem.settings["row_weight"][0])
+
     def root(self) -> Array:
         node = np.zeros(1, NODE)
         node["stop"], node["floor"], node["ceiling"] = self.sample.n_rows, -np.inf, np.inf
@@ -154,14 +158,10 @@ class Assembly:
 
 def _problem(sample: Sample, growth: Growth) -> Problem:
     dataset, target = sample.dataset, sample.dataset.target
-    weights, copies = sample.weights, float(sample.n_rows)
-    total = copies
-    if weights is not None:
-        total = float(weights[sample.rows].sum())
-        copies = total if sample.has_frequencies else copies
+    weights = sample.weights
     if target.class_weights or target.costs:
         weights = growing_weights(sample)[dataset.outcomes] * (1.0 if weights is None else weights)
-        total = float(weights[sample.rows].sum())
+    total = float(sample.n_rows if weights is None else weights[sample.rows].sum())
     settings = np.zeros(1, SETTINGS)
     criterion = CRITERIA[growth.criterion]
     for field, value in {
@@ -175,8 +175,8 @@ def _problem(sample: Sample, growth: Growth) -> Problem:
         "min_impurity": growth.min_impurity,
         "min_decrease": growth.min_impurity_decrease * total,
         "min_gain": growth.min_gain,
-        "min_errors": growth.min_errors,
-        "row_weight": total / copies,
+        "min_errors": growth.min_errors * total,
+        "row_weight": total / sample.n_cases,
         "cut_cost": growth.cut_cost,
         "subset_cost": growth.subset_cost,
     }.items():

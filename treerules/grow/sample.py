@@ -1,7 +1,6 @@
 """A dataset made ready for growing: sorted, weighted, and with its stand-ins chosen."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -20,7 +19,7 @@ MAX_SMALLEST_FREQUENCY = 5
 
 @dataclass(frozen=True)
 class Sample:
-    """`lists` may hold only some of the dataset's rows. Growing reorders it in place.
+    """`lists` hold the dataset's `rows`, and growing reorders them in place.
 
     `weights` leave out class weights. The dataset's features carry their stand-ins.
     """
@@ -28,7 +27,7 @@ class Sample:
     dataset: Dataset
     surveys: list[Survey]
     lists: Array
-    n_rows: int
+    rows: Array
     weights: Array | None
 
     @classmethod
@@ -57,7 +56,17 @@ class Sample:
             _with_stand_ins(feature, dataset, index, lists[index], surveys[index])
             for index, feature in enumerate(features)
         )
-        return cls(replace(dataset, features=settled), surveys, lists, n_rows, dataset.weights)
+        return cls(
+            replace(dataset, features=settled), surveys, lists, np.arange(n_rows), dataset.weights
+        )
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.rows)
+
+    def rows_as_dataset(self) -> Dataset:
+        dataset = replace(self.dataset, weights=self.weights)
+        return dataset if self.n_rows == len(dataset) else dataset.take(self.rows)
 
     def copy(self) -> "Sample":
         return replace(self, lists=self.lists.copy())
@@ -65,13 +74,8 @@ class Sample:
     def subset(self, is_kept: Array, weights: Array | None) -> "Sample":
         """Of a sample that has not been grown on."""
         lists = np.empty((len(self.lists), int(is_kept.sum()) + 1), np.int64)
-        keep_rows(self.lists[:, :], is_kept, lists)
-        return replace(self, lists=lists, n_rows=lists.shape[1] - 1, weights=weights)
-
-    @cached_property
-    def rows(self) -> Array:
-        """Only before growing, which leaves a constant list out of step."""
-        return np.sort(row_of(self.lists[0, : self.n_rows]))
+        keep_rows(self.lists, self.n_rows, is_kept, lists)
+        return replace(self, lists=lists, rows=np.flatnonzero(is_kept), weights=weights)
 
     @property
     def has_frequencies(self) -> bool:
@@ -81,13 +85,20 @@ class Sample:
             weights.min() <= MAX_SMALLEST_FREQUENCY and not (weights % 1).any()
         )
 
+    @property
+    def n_cases(self) -> float:
+        """How many rows' worth of evidence there is."""
+        if self.weights is None or not self.has_frequencies:
+            return self.n_rows
+        return float(self.weights[self.rows].sum())
+
 
 def _with_stand_ins(
     feature: Feature, dataset: Dataset, index: int, items: Array, survey: Survey
 ) -> Feature:
     column, weights = dataset.columns[index], dataset.weights
     other_as = Special.MISSING if feature.kind is Kind.CATEGORY else None
-    if survey.n_present < len(items):
+    if survey.n_present < len(items) or feature.missing_as is not None:
         return replace(feature, other_as=other_as)
     if not feature.is_ordered:
         commonest = feature.categories[int(np.bincount(column, weights).argmax())]

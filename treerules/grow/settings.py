@@ -11,7 +11,7 @@ class Growth:
     """`category_style` is SUBSET, ONE_VALUE or MULTIWAY. `monotone` maps names to 1 or -1.
 
     `cut_cost` and `subset_cost` charge a split for the choices it was picked from, in bits of gain
-    per bit of choice. Nodes with fewer than `min_errors` errors are not split.
+    per bit of choice. `min_errors`, needed to split, is a share of the whole weight.
     """
 
     criterion: str

@@ -95,10 +95,10 @@ def sort_codes(column: Column, missing_code: int, labels: Array, items: Array) -
 
 
 @Kernel
-def keep_rows(lists: Array, is_kept: Array, kept: Array) -> None:
+def keep_rows(lists: Array, n_rows: int, is_kept: Array, kept: Array) -> None:
     """Copies the marked rows' items. `kept` needs one spare column."""
     for f in range(len(lists)):
-        source, target, n = lists[f], kept[f], np.uint64(0)
+        source, target, n = lists[f, :n_rows], kept[f], np.uint64(0)
         for item in source:
             target[n] = item
             n += np.uint64(is_kept[row_of(item)])

@@ -11,6 +11,7 @@ from pathlib import Path
 from lark import Token
 
 from treerules.core.conditions import Condition
+from treerules.core.ensemble import Ensemble
 from treerules.core.errors import LimitError, RuleFileError
 from treerules.core.features import Feature, Label, Target
 from treerules.core.files import PathLike
@@ -19,6 +20,7 @@ from treerules.core.rules import FORMAT_VERSION, Rule, Ruleset
 from treerules.core.source import Source
 from treerules.language.clauses import ConditionReader
 from treerules.language.header import read_amounts, read_feature, read_target, read_weighting
+from treerules.language.members import Statement, read_ensemble
 from treerules.language.syntax import Node, parse_syntax
 from treerules.language.tokens import Mistake, declared_category, number_of, text_of
 
@@ -26,6 +28,7 @@ MAX_FILE_BYTES = 200_000_000
 MAX_RULES = 1_000_000
 # Scores typed by hand are often rounded to two decimals.
 SCORE_SLACK = 0.005
+_SECTIONS = {"otherwise": "rule", "member": "rule", "class_weights": "costs"}
 _WORD = re.compile(r"\S")
 
 
@@ -42,17 +45,17 @@ def read_rule_text(path: PathLike) -> str:
         raise RuleFileError(f"cannot read {path}: {error.strerror}") from None
 
 
-def parse_rules(text: str, path: str = "<rules>") -> Ruleset:
+def parse_rules(text: str, path: str = "<rules>") -> Ruleset | Ensemble:
     """The ruleset as written; whether its rules overlap or leave gaps is not looked at here."""
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     _check_version_and_size(text, path)
     (_, *statements), comments = parse_syntax(text, path)
     sources, closing = _attach_comments(statements, comments, text)
     try:
-        ruleset = _read_statements(statements, sources)
+        model = _read_statements(statements, sources, path)
     except Mistake as mistake:
         raise RuleFileError(f"{path}:{mistake}") from None
-    return replace(ruleset, source=sources[0], closing_comments=closing, path=path)
+    return replace(model, source=sources[0], closing_comments=closing)
 
 
 def parse_conditions(
@@ -110,20 +113,27 @@ def _attach_comments(
     return sources, tuple(before[len(statements)])
 
 
-def _read_statements(statements: Sequence[Node], sources: Sequence[Source]) -> Ruleset:
+def _read_statements(
+    statements: Sequence[Node], sources: Sequence[Source], path: str
+) -> Ruleset | Ensemble:
     by_kind = defaultdict(list)
     for node, source in zip(statements, sources, strict=True):
-        kind = {"otherwise": "rule", "class_weights": "costs"}.get(node[0], node[0])
-        by_kind[kind].append((node, source))
+        by_kind[_SECTIONS.get(node[0], node[0])].append((node, source))
     version = statements[0][1]
     if not by_kind["target"]:
         raise Mistake(version, 'the target is missing; add a line like: target churn: "no", "yes"')
-    if len(by_kind["target"]) > 1:
-        raise Mistake(by_kind["target"][1][0][1], "a file has one target; remove this one")
+    for kind in ("target", "ensemble"):
+        if len(by_kind[kind]) > 1:
+            raise Mistake(by_kind[kind][1][0][1], f"a file has one {kind}; remove this one")
     if not by_kind["rule"]:
         raise Mistake(version, "there are no rules; add a line like: rule first: always …")
-    for kind in ("feature", "rule", "policy"):
-        _require_unique_names([node for node, _ in by_kind[kind]], kind)
+    members = [(node, source) for node, source in by_kind["rule"] if node[0] == "member"]
+    for kind, named in (
+        ("feature", by_kind["feature"]),
+        ("policy", by_kind["policy"]),
+        ("member", members),
+    ):
+        _require_unique_names([node for node, _ in named], kind)
     target = read_target(*by_kind["target"][0])
     for node, source in by_kind["costs"]:
         notes = (*target.source.comments_before, *source.comments_before, source.comment_after)
@@ -131,12 +141,22 @@ def _read_statements(statements: Sequence[Node], sources: Sequence[Source]) -> R
         target = replace(read_weighting(node, target), source=joined)
     features = tuple(read_feature(node, source) for node, source in by_kind["feature"])
     reader = ConditionReader({feature.name: feature for feature in features})
-    return Ruleset(
-        target,
-        features,
-        tuple(_read_rule(node, source, target, reader) for node, source in by_kind["rule"]),
-        tuple(_read_policy(node, source, target, reader) for node, source in by_kind["policy"]),
+
+    def read_rules(body: Sequence[Statement], target: Target) -> Ruleset:
+        _require_unique_names([node for node, _ in body], "rule")
+        rules = tuple(_read_rule(node, source, target, reader) for node, source in body)
+        return Ruleset(target, features, rules, path=path)
+
+    if by_kind["ensemble"]:
+        for node, _ in by_kind["policy"]:
+            raise Mistake(node[1], "policies cannot be proved for an ensemble; remove this one")
+        return read_ensemble(by_kind["ensemble"][0], by_kind["rule"], target, features, read_rules)
+    for node, _ in members:
+        raise Mistake(node[1], "members need a line above them like: ensemble: sum")
+    policies = tuple(
+        _read_policy(node, source, target, reader) for node, source in by_kind["policy"]
     )
+    return replace(read_rules(by_kind["rule"], target), policies=policies)
 
 
 def _name_of(statement: Node) -> str:

@@ -1,8 +1,10 @@
 """Writes a ruleset as a rule file."""
 
+import hashlib
 from collections.abc import Callable, Iterable, Mapping
 
 from treerules.core.conditions import Condition
+from treerules.core.ensemble import Ensemble
 from treerules.core.features import Feature
 from treerules.core.policies import MonotonePolicy, OutcomePolicy, Policy
 from treerules.core.rules import FORMAT_VERSION, Rule, Ruleset
@@ -19,13 +21,16 @@ from treerules.language.spelling import (
 LINE_WIDTH = 120
 
 
-def spell_rule(rule: Rule, condition_text: Callable[[Condition], str]) -> list[str]:
-    """The rule in phrases, between which a line may break."""
+def _spell_result(rule: Rule) -> str:
     result = spell_value(rule.outcome)
     if rule.counts is not None:
         result += f" {spell_numbers(rule.counts)}"
-    if rule.p is not None:
-        result += f" p {spell_numbers(rule.p)}"
+    return result if rule.p is None else f"{result} p {spell_numbers(rule.p)}"
+
+
+def spell_rule(rule: Rule, condition_text: Callable[[Condition], str]) -> list[str]:
+    """The rule in phrases, between which a line may break."""
+    result = _spell_result(rule)
     if rule.is_otherwise:
         name = "" if rule.name == "otherwise" else f" {spell_name(rule.name)}"
         return [f"otherwise{name}: {result}"]
@@ -79,10 +84,37 @@ _TEMPLATES = Templates(
 )
 
 
-def write_rules(ruleset: Ruleset) -> str:
+def write_rules(model: Ruleset | Ensemble) -> str:
+    features = {feature.name: feature for feature in model.features}
     return _TEMPLATES.render(
         "rules.j2",
         version=FORMAT_VERSION,
-        model=ruleset,
-        condition_text=condition_speller(ruleset.feature_named),
+        model=model,
+        is_ensemble=isinstance(model, Ensemble),
+        condition_text=condition_speller(features),
     )
+
+
+def fingerprint(model: Ruleset | Ensemble) -> str:
+    """Changes with anything a file says, but not with comments, layout or the order of rules."""
+    target, features = model.target, {feature.name: feature for feature in model.features}
+    condition_text = condition_speller(features)
+
+    def content(ruleset: Ruleset) -> list[str]:
+        rules = [
+            f"{rule.name!r} {rule.is_otherwise} {sorted(map(condition_text, rule.conditions))} {_spell_result(rule)}"
+            for rule in ruleset.rules
+        ]
+        return sorted(rules) + sorted(
+            f"{p.name!r} {spell_policy(p, features)}" for p in ruleset.policies
+        )
+
+    lines = [repr((target.name, target.labels, target.class_weights, target.costs))]
+    lines += sorted(f"{name!r} {spell_declaration(feature)}" for name, feature in features.items())
+    if isinstance(model, Ruleset):
+        lines += content(model)
+    else:
+        lines.append(f"{model.link} {spell_numbers(model.base)} {model.second_wins_ties}")
+        for member in model.members:
+            lines += [repr((member.name, member.label)), *content(member.program.ruleset)]
+    return hashlib.sha256("\n".join(lines).encode()).hexdigest()[:16]

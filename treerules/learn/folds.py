@@ -7,6 +7,7 @@ of one case cannot stand on both sides of a test.
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from fractions import Fraction
 
 import numpy as np
 
@@ -29,42 +30,39 @@ class Fold:
     def _part(self, weights: Array) -> Array | None:
         return None if self.sample.weights is None else weights
 
-    @property
-    def _kept(self) -> Array:
-        return (1.0 if self.sample.weights is None else self.sample.weights) - self.held
-
     def training(self) -> Sample:
-        kept = self._kept
+        kept = -self.held
+        rows, weights = self.sample.rows, self.sample.weights
+        kept[rows] += 1.0 if weights is None else weights[rows]
         return self.sample.subset(kept > 0, self._part(kept))
 
     def held_out(self) -> Dataset:
-        weighted = replace(self.sample.dataset, weights=self._part(self.held))
-        return weighted.take(np.flatnonzero(self.held))
+        held = replace(self.sample, rows=np.flatnonzero(self.held), weights=self._part(self.held))
+        return held.rows_as_dataset()
 
 
-def folds_of(sample: Sample, n_folds: int, seed: int, repeats: int = 1) -> Iterator[Fold]:
-    """Stratified by label. Skips folds that would hold out nothing, or everything."""
+def folds_of(sample: Sample, share: Fraction, seed: int, repeats: int = 1) -> Iterator[Fold]:
+    """Each holds out `share` of the rows, stratified by label; 1/5 gives the usual five folds.
+
+    Folds that would hold out nothing, or everything, are skipped.
+    """
     dataset, rows = sample.dataset, sample.rows
-    weights = np.zeros(len(dataset))
-    weights[rows] = 1.0 if sample.weights is None else sample.weights[rows]
     for repeat in range(repeats):
         hashes = _row_hashes(sample, seed * 1009 + repeat)[rows]
         order = np.argsort(hashes)
-        is_new = np.append(True, np.diff(hashes[order]) != 0)
-        ordered, copies = rows[order], weights[rows[order]]
-        if sample.has_frequencies and _repeats_by_nature(sample, int(is_new.sum()), copies.sum()):
-            # Tomorrow's rows will be repeats too, so copies are dealt out like any other rows.
-            after = np.cumsum(copies)
-            shares = (
-                (after + k) // n_folds - (after - copies + k) // n_folds for k in range(n_folds)
+        ordered, case = rows[order], np.cumsum(np.append(True, np.diff(hashes[order]) != 0))
+        copies = np.ones(len(rows)) if sample.weights is None else sample.weights[ordered]
+        # Where tomorrow's rows will be repeats too, copies are dealt out like any other rows.
+        is_dealt = sample.has_frequencies and _repeats_by_nature(sample, case[-1], copies.sum())
+        last, span = (np.cumsum(copies), copies) if is_dealt else (case, 1)
+        for offset in range(share.denominator):
+            before, after = (
+                (end * share.numerator + offset) // share.denominator for end in (last - span, last)
             )
-        else:
-            fold = np.cumsum(is_new) % n_folds
-            shares = (copies * (fold == k) for k in range(n_folds))
-        for share in shares:
-            if share.any() and (share < copies).any():
+            taken = (after - before) * (1.0 if is_dealt else copies)
+            if taken.any() and (taken < copies).any():
                 held = np.zeros(len(dataset))
-                held[ordered] = share
+                held[ordered] = taken
                 yield Fold(sample, held)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,12 @@ from treerules.grow.layout import Array
 from treerules.prune.cost_complexity import PruningPath
 from treerules.prune.held_out import row_losses, row_weights
 from treerules.runtime.router import Router
+
+
+class Score(NamedTuple):
+    metric: str
+    value: float
+    standard_error: float
 
 
 class Trial:
@@ -27,7 +34,7 @@ class Trial:
 
 
 class Validation:
-    """The held-out loss at each of some alphas, pooled over folds. `n_rows` sets standard errors."""
+    """Held-out loss at each of some alphas, pooled over folds. `n_rows` sets standard errors."""
 
     def __init__(self, trials: Sequence[Trial], alphas: Array, loss: str, n_rows: float) -> None:
         self.alphas, self.loss, self.n_rows = alphas, loss, n_rows
@@ -57,13 +64,25 @@ class Validation:
     def mean_of(self, step: int, loss: str) -> float:
         return self._moments(self.losses(step, loss))[0]
 
-    def advantage(self, step: int, over: int) -> float:
+    def advantage(self, step: int, over: int, loss: str) -> float:
         """By how many standard errors of their difference one subtree beats another."""
-        mean, error = self._moments(self.losses(over) - self.losses(step))
-        return mean / error if error else np.sign(mean) * np.inf if mean else 0.0
+        mean, error = self._moments(self.losses(over, loss) - self.losses(step, loss))
+        return mean / max(error, 1e-9 * abs(mean)) if mean else 0.0
 
-    def choose(self, standard_errors: float) -> int:
-        """The smallest subtree within so many standard errors of the best."""
+    def within(self, standard_errors: float) -> Array:
+        """The steps whose loss is within so many standard errors of the best."""
         best = int(self.mean.argmin())
         limit = self.mean[best] * (1 + 1e-9) + standard_errors * self.standard_error[best]
-        return int(np.flatnonzero(self.mean <= limit)[-1])
+        return np.flatnonzero(self.mean <= limit)
+
+    def score(self, step: int) -> Score:
+        target = self._trials[0].rows.target
+        if target.is_number and self.loss == "squared_error":
+            truth = np.concatenate([trial.rows.outcomes for trial in self._trials])
+            spread = self._moments((truth - self._moments(truth)[0]) ** 2)[0] or 1.0
+            return Score("R²", 1 - self.mean[step] / spread, self.standard_error[step] / spread)
+        mean, error = float(self.mean[step]), float(self.standard_error[step])
+        if self.loss != "errors" or target.costs:
+            names = {"log_loss": "log loss", "absolute_error": "mean absolute error"}
+            return Score(names.get(self.loss, "mean cost"), mean, error)
+        return Score("weighted accuracy" if target.class_weights else "accuracy", 1 - mean, error)

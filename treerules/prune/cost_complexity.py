@@ -5,7 +5,7 @@ Alpha is the price of a leaf, as a share of the tree's weight, as in scikit-lear
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,9 +14,21 @@ from treerules.core.jit import Kernel
 from treerules.core.tree import Tree
 
 Floats = NDArray[np.float64]
-COSTS = ("errors", "impurity")
 # Alphas this close are one step of the path.
 TIE = 1e-9
+
+
+class Cost(NamedTuple):
+    """How much of a leaf's errors and of its impurity make up its cost."""
+
+    errors: float
+    impurity: float
+
+    def of(self, errors: Any, impurity: Any) -> Any:
+        return self.errors * errors + self.impurity * impurity
+
+
+COSTS = {"errors": Cost(1.0, 0.0), "impurity": Cost(0.0, 1.0)}
 
 
 @Kernel
@@ -57,12 +69,11 @@ class PruningPath:
     """The nested subtrees of a tree, each of which is the best over some range of alpha."""
 
     tree: Tree
-    cost: str
+    cost: Cost
 
     @cached_property
     def own_cost(self) -> Floats:
-        own = self.tree.errors if self.cost == "errors" else self.tree.impurity
-        return np.asarray(own / self.tree.weight[0])
+        return np.asarray(self.cost.of(self.tree.errors, self.tree.impurity) / self.tree.weight[0])
 
     @cached_property
     def leaf_from(self) -> Floats:

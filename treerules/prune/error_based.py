@@ -104,7 +104,7 @@ def _prune(
         n_stacked -= 1
         entry = stack[n_stacked]
         node = entry if entry >= 0 else ~entry
-        first, own = np.int64(steps[node]["first"]), rows.order[start[node] : stop[node]]
+        first, own = steps[node]["first"] + 0, rows.order[start[node] : stop[node]]
         if entry >= 0:
             for k in range(counts.shape[1]):
                 counts[node, k] = 0.0
@@ -168,7 +168,7 @@ def collapse(tree: Tree, row_weight: float = 1.0) -> Tree:
 def error_based(
     tree: Tree, dataset: Dataset, confidence: float, may_raise: bool, row_weight: float = 1.0
 ) -> Tree:
-    """`dataset` is the rows that the tree was grown on. The caller works out labels and impurity."""
+    """`dataset` is the rows that the tree grew on. The caller works out labels and impurity."""
     splits, n_nodes = tree.splits, tree.n_nodes
     matrix = np.array(dataset.columns, np.float64).reshape(len(dataset.columns), len(dataset)).T
     rows = _Rows(

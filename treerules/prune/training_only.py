@@ -8,7 +8,7 @@ from treerules.core.tree import Tree
 
 
 def pessimistic(tree: Tree, row_weight: float = 1.0) -> Tree:
-    """Quinlan (1987): top down, with half an error added per leaf and one standard error's slack."""
+    """Quinlan (1987): top down, with half an error per leaf and one standard error's slack."""
     own, rows = tree.errors / row_weight + 0.5, tree.weight / row_weight
     subtree = tree.sum_upwards(np.where(rows > 0, own, 0.0))
     spread = np.sqrt(np.maximum(subtree * (1 - subtree / np.maximum(rows, 1e-300)), 0))

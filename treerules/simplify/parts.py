@@ -51,12 +51,13 @@ class Board:
         keeps_scores: bool,
         policies: Sequence[PairPolicy] = (),
         fixed: Sequence[Part] = (),
+        max_conditions: int | None = None,
     ) -> None:
         self.space, self.target, self.keeps_scores = space, target, keeps_scores
         self.live: dict[Part, None] = {}
         self.lines: dict[tuple[int, int], list[Part]] = defaultdict(list)
         self.crowded: dict[tuple[int, int], None] = {}
-        self._policies, self._fixed = policies, fixed
+        self._policies, self._fixed, self._max_conditions = policies, fixed, max_conditions
         draw = random.Random(0).getrandbits
         self._key = cache(lambda axis, mask: draw(56))
         self._comparisons = cache(lambda axis, mask: count_comparisons(space.condition(axis, mask)))
@@ -78,7 +79,10 @@ class Board:
                 self.crowded[part.key - key, axis] = None
 
     def exchange(self, old: Sequence[Part], new: Sequence[Part]) -> bool:
-        """Does nothing, and says so, if that would break a policy."""
+        """Does nothing, and says so, if that would break a policy or the budget."""
+        limit = self._max_conditions
+        if limit is not None and any(self.n_conditions([part.box]) > limit for part in new):
+            return False
         if self._policies and not self.keeps_policies(old, new):
             return False
         for part in old:

@@ -21,6 +21,7 @@ def simplify(
     keep: str = "scores",
     training: tuple[Dataset, Column] | None = None,
     otherwise: bool = False,
+    max_conditions: int | None = None,
 ) -> Ruleset:
     """`training` is the rows behind the counts, and the index of the rule that each one fires.
 
@@ -38,14 +39,15 @@ def simplify(
         kind = kinds.setdefault(says, len(kinds))
         part = Part(space.box(rule.conditions), kind, rule, place, rows[place], is_original=True)
         if rule.is_otherwise:
-            cells = Coverage.of(ruleset).carving.cells
-            fallback = [replace(part, box=cell.region) for cell in cells if not cell.members]
+            regions = Coverage.of(ruleset).regions()
+            fallback = [replace(part, box=box) for box, owner in regions if owner is rule]
         elif not is_empty(part.box):
             parts.append(part)
     at_stake = [
         p for p in ruleset.policies if not isinstance(p, OutcomePolicy) and p.feature in space.index
     ]
-    board = Board(space, target, keep == "scores", at_stake if keep == "labels" else (), fallback)
+    guarded = at_stake if keep == "labels" else ()
+    board = Board(space, target, keep == "scores", guarded, fallback, max_conditions)
     for part in parts:
         board.add(part)
     merge_neighbours(board)

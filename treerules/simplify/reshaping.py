@@ -136,6 +136,6 @@ def _recount(
             continue
         if part.rule.p is not None and not had_p:
             return False
-        if not supported_labels(target, counts)[target.labels.index(part.rule.outcome)]:  # type: ignore[arg-type]
+        if not supported_labels(target, counts)[target.labels.index(part.rule.outcome)]:
             return False
     return True
