@@ -8,6 +8,7 @@ no atom.
 import math
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
+from decimal import Decimal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -121,6 +122,24 @@ class OrderedAxis:
         plain = [*rounded, rounded[0] + step, float(f"{first / 2 + last / 2:.6g}"), near]
         return self.feature.value_at(next(p for p in plain if first <= p <= last))
 
+    def nearest(self, mask: int, atom: int) -> Value:
+        """A plain value in the mask, as close as may be to an atom outside it."""
+        run = mask & self.present
+        if not run or atom == self.n_atoms - 1:
+            return self.example(mask)
+        is_below = lowest_atom(run) < atom
+        first, last = self.extent(lowest_atom(run))[0], self.extent(run.bit_length() - 1)[1]
+        edge = last if is_below else first
+        if self.feature.kind is Kind.NUMBER and len(repr(edge)) > 15 and math.isfinite(edge):
+            # The edge is the float next to a threshold, so step by the threshold's last digit.
+            threshold = Decimal(repr(math.nextafter(edge, math.inf if is_below else -math.inf)))
+            digit = min(int(threshold.normalize().as_tuple().exponent), 0)
+            steps = (Decimal(-1 if is_below else 1).scaleb(digit - finer) for finer in range(4))
+            edge = next(
+                (p for step in steps if first <= (p := float(threshold + step)) <= last), edge
+            )
+        return self.feature.value_at(edge)
+
     def atoms_of(self, column: Column) -> NDArray[np.intp]:
         """The atom of each encoded value, after stand-ins."""
         atoms = np.searchsorted(np.array(self.cuts), column.astype(np.float64))
@@ -173,6 +192,9 @@ class CategoryAxis:
 
     def example(self, mask: int) -> Value:
         return self.feature.decode(lowest_atom(mask))
+
+    def nearest(self, mask: int, atom: int) -> Value:
+        return self.example(mask)
 
     def atoms_of(self, column: Column) -> NDArray[np.intp]:
         """The atom of each code, after stand-ins."""

@@ -4,8 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cache
 
-from treerules.core.axes import Axis, CategoryAxis, OrderedAxis
+import numpy as np
+
+from treerules.core.axes import Axis, CategoryAxis, OrderedAxis, flags_of
 from treerules.core.conditions import Condition
+from treerules.core.dataset import Column
 from treerules.core.features import Feature, Value
 from treerules.core.rules import Ruleset
 
@@ -26,10 +29,6 @@ def intersects(one: Box, other: Box) -> bool:
 
 def intersection(one: Box, other: Box) -> Box:
     return one | {axis: mask & one.get(axis, mask) for axis, mask in other.items()}
-
-
-def contains(outer: Box, inner: Box) -> bool:
-    return all(axis in inner and not inner[axis] & ~mask for axis, mask in outer.items())
 
 
 class Space:
@@ -86,16 +85,13 @@ class Space:
             del changed[axis]
         return changed
 
-    def subtract(self, box: Box, hole: Box) -> list[Box]:
-        """Disjoint boxes that make up the part of `box` outside `hole`."""
-        if not intersects(box, hole):
-            return [box]
-        parts = []
-        for axis, mask in hole.items():
-            allowed = self.along(box, axis)
-            parts += [box | {axis: piece} for piece in self.axes[axis].pieces(allowed & ~mask)]
-            box = box | {axis: allowed & mask}
-        return parts
+    def holds(self, box: Box, columns: Sequence[Column], n_rows: int) -> Column:
+        """Marks the rows inside a box. There is a column for each axis."""
+        inside = np.ones(n_rows, np.bool_)
+        for index, mask in box.items():
+            axis = self.axes[index]
+            inside &= flags_of(mask, axis.n_atoms)[axis.atoms_of(columns[index])]
+        return inside
 
     def example(self, box: Box) -> Row:
         """A row inside the box, with a value for every feature."""

@@ -92,8 +92,10 @@ def bounds_at(feature: Feature, cut: float) -> tuple[Bound, Bound]:
     return Bound(position, not strict), Bound(position, strict)
 
 
-def resolve_stand_ins(condition: Condition, feature: Feature) -> Condition:
-    """The condition that holds on raw values where this one holds after the stand-ins."""
+def restated(condition: Condition, feature: Feature, raw: Feature) -> Condition:
+    """The same condition for `raw`, which has no stand-ins and may declare more categories."""
+    if raw == feature:
+        return condition
     missing = condition.accepts_missing
     if isinstance(condition, Interval):
         if feature.missing_as is not None:
@@ -105,4 +107,13 @@ def resolve_stand_ins(condition: Condition, feature: Feature) -> Condition:
     if feature.other_as is not None:
         as_missing = feature.other_as is Special.MISSING
         other = missing if as_missing else feature.other_as in condition.categories
-    return replace(condition, accepts_missing=missing, accepts_other=other, negated=other)
+    categories = frozenset(
+        value
+        for value in raw.categories
+        if (
+            feature.categories[feature.codes[value]] in condition.categories
+            if value in feature.codes
+            else other
+        )
+    )
+    return OneOf(feature.name, categories, other, missing, negated=other)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import cached_property
 from typing import TypeVar
 
 from treerules.core.features import Feature, Label, Target
@@ -56,6 +57,13 @@ class Ensemble:
     @property
     def adds_scores(self) -> bool:
         return self.link is Link.MEAN and bool(self.target.labels)
+
+    @cached_property
+    def used_features(self) -> tuple[Feature, ...]:
+        used = {
+            f.name for member in self.members for f in member.program.quickest.plan.used_features
+        }
+        return tuple(feature for feature in self.features if feature.name in used)
 
     def members_of(self, total: int) -> list[Member]:
         """The members that add to one of the totals."""

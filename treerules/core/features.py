@@ -11,6 +11,7 @@ from datetime import UTC, date, datetime, timedelta
 from enum import Enum, StrEnum
 from functools import cached_property
 
+from treerules.core.errors import TreerulesError, did_you_mean
 from treerules.core.source import NOWHERE, Source
 
 Category = str | int | bool
@@ -154,3 +155,14 @@ class Target:
     @property
     def is_number(self) -> bool:
         return not self.labels
+
+    def index_of(self, label: object, parameter: str) -> int:
+        """For a label in an option, which the command line gives as text."""
+        texts = [str(known) for known in self.labels]
+        if label in self.labels:
+            return self.labels.index(label)
+        for spelling in (str(label), str(label).capitalize()):
+            if spelling in texts:
+                return texts.index(spelling)
+        remedy = did_you_mean(label, self.labels) or f"; the labels are {list(self.labels)}"
+        raise TreerulesError(f"{parameter} names {label!r}, which is not a label{remedy}")

@@ -7,9 +7,26 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from treerules.core.errors import TreerulesError
+from treerules.core.errors import LimitError, TreerulesError
 
 PathLike = str | os.PathLike[str]
+
+MAX_FILE_BYTES = 200_000_000
+
+
+def read_text(path: PathLike) -> str:
+    """A rule file, SQL or a model file: UTF-8, with or without a byte-order mark."""
+    try:
+        with Path(path).open("rb") as file:
+            is_large = Path(path).stat().st_size > MAX_FILE_BYTES
+            if is_large or len(content := file.read(MAX_FILE_BYTES + 1)) > MAX_FILE_BYTES:
+                raise LimitError(f"{path} is over the limit of {MAX_FILE_BYTES // 10**6} MB")
+            return content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise TreerulesError(f"{path}:{line}: this is not UTF-8 text; save it as UTF-8") from None
+    except OSError as error:
+        raise TreerulesError(f"cannot read {path}: {error.strerror}") from None
 
 
 @contextmanager

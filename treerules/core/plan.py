@@ -1,6 +1,7 @@
 """The plan: a binary decision tree that finds the one rule that fires on a row."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 from treerules.core.axes import OrderedAxis, flags_of
 from treerules.core.coverage import Coverage
 from treerules.core.features import Feature
-from treerules.core.splits import Splits
+from treerules.core.splits import LEAF, Splits
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +19,11 @@ class Plan:
     features: tuple[Feature, ...]
     splits: Splits
     rule: NDArray[np.int32]
+
+    @cached_property
+    def used_features(self) -> tuple[Feature, ...]:
+        tested = np.unique(self.splits.feature[self.splits.feature != LEAF])
+        return tuple(self.features[index] for index in tested.tolist())
 
     @classmethod
     def of(cls, coverage: Coverage) -> "Plan":

@@ -31,6 +31,9 @@ class Program:
         self.target: Target = origin.target
         self.features: tuple[Feature, ...] = origin.features
 
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return Program, (self.origin, self._comments)
+
     @cached_property
     def ruleset(self) -> Ruleset:
         ruleset = self.origin if isinstance(self.origin, Ruleset) else self.origin.to_ruleset()[0]
@@ -45,10 +48,12 @@ class Program:
         return Coverage.of(self.ruleset)
 
     @property
+    def is_from_tree(self) -> bool:
+        return isinstance(self.origin, Tree)
+
+    @property
     def is_sound(self) -> bool:
-        return isinstance(self.origin, Tree) or not (
-            self.coverage.gaps or self.coverage.has_overlap
-        )
+        return self.is_from_tree or not (self.coverage.gaps or self.coverage.has_overlap)
 
     @cached_property
     def by_rule(self) -> Answers:

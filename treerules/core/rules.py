@@ -1,10 +1,10 @@
 """Rules and the ruleset, which is the whole model."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property, reduce
+from functools import cache, cached_property, reduce
 from operator import add
 
-from treerules.core.conditions import Condition, count_comparisons
+from treerules.core.conditions import Condition, count_comparisons, restated
 from treerules.core.features import Feature, Label, Target
 from treerules.core.policies import MonotonePolicy, OutcomePolicy, Policy
 from treerules.core.source import NOWHERE, Source
@@ -26,6 +26,8 @@ class Rule:
     counts: tuple[float, ...] | None = None
     p: tuple[float, ...] | None = None
     is_otherwise: bool = False
+    # Conditions in the file that another on the same feature made needless.
+    absorbed: tuple[Condition, ...] = field(default=(), compare=False, repr=False)
     source: Source = field(default=NOWHERE, compare=False, repr=False)
 
     @property
@@ -79,6 +81,15 @@ class Ruleset:
             elif isinstance(policy, MonotonePolicy):
                 needed.add(policy.feature)
         return replace(self, features=tuple(f for f in self.features if f.name in needed))
+
+    def on_features(self, features: tuple[Feature, ...]) -> "Ruleset":
+        """The same rules over features that are each the ruleset's own, or its raw values with
+        at least its categories. Policies, which speak of replaced values, are left out.
+        """
+        own, wider = self.feature_named, {feature.name: feature for feature in features}
+        resolve = cache(lambda c: restated(c, own[c.feature], wider[c.feature]))
+        rules = tuple(replace(r, conditions=tuple(map(resolve, r.conditions))) for r in self.rules)
+        return replace(self, features=features, rules=rules, policies=())
 
     def place(self, source: Source) -> str:
         """`file:line:column` to start a message, or just the file."""

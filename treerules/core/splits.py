@@ -51,6 +51,12 @@ class Splits(NamedTuple):
         starts = self.first_child[nodes] - (np.cumsum(sizes) - sizes)
         return np.asarray(np.repeat(starts, sizes) + np.arange(sizes.sum()))
 
+    def parents(self) -> NDArray[np.intp]:
+        """The root is its own parent."""
+        nodes, parents = np.arange(len(self.feature)), np.zeros(len(self.feature), np.intp)
+        parents[self.children_of_all(nodes)] = np.repeat(nodes, self.n_children)
+        return parents
+
     def levels(self) -> list[NDArray[np.intp]]:
         """The nodes at each depth that the root leads to."""
         levels = [np.zeros(1, np.intp)]

@@ -52,11 +52,7 @@ class Tree:
 
     @cached_property
     def parent(self) -> NDArray[np.intp]:
-        """The root is its own parent."""
-        parent = np.zeros(self.n_nodes, np.intp)
-        nodes = np.arange(self.n_nodes)
-        parent[self.splits.children_of_all(nodes)] = np.repeat(nodes, self.splits.n_children)
-        return parent
+        return self.splits.parents()
 
     @cached_property
     def gain(self) -> NDArray[np.float64]:
@@ -78,7 +74,7 @@ class Tree:
         if self.given_scores is not None:
             return self.given_scores
         certain = np.arange(len(self.target.labels)) == self.outcome[:, None]
-        return np.where(self.counts.any(axis=1)[:, None], shares(self.target, self.counts), certain)
+        return np.where(self.weight[:, None] > 0, shares(self.target, self.counts), certain)
 
     def outcome_at(self, node: int) -> Label | float:
         outcome = float(self.outcome[node])

@@ -13,6 +13,7 @@ from treerules.data.distinct import DOUBTFUL_WORDS, MISSING_WORDS, Distinct
 from treerules.data.ordered import read_ordered
 from treerules.data.table import Table
 from treerules.data.training import locate, read_weights
+from treerules.runtime.rows import Rows
 
 _TRUTH = {"true": True, "t": True, "1": True, "1.0": True} | dict.fromkeys(
     ("false", "f", "0", "0.0"), False
@@ -38,6 +39,16 @@ class Encoder:
             else self._codes(Distinct(table, name), feature)
             for name, feature in zip(names, self.features, strict=True)
         ]
+
+    def rows(self, table: Table) -> Rows:
+        """A float matrix is read where it lies."""
+        matrix, names = table.matrix, [feature.name for feature in self.features]
+        is_plain = type(matrix) is np.ndarray and matrix.dtype in (np.float32, np.float64)
+        if is_plain and names and all(feature.kind is Kind.NUMBER for feature in self.features):
+            return Rows(
+                {name: table.position[table.require(name)] for name in names}, table.n_rows, matrix
+            )
+        return Rows(dict(zip(names, self.encode(table), strict=True)), table.n_rows)
 
     def report(self) -> None:
         for feature in self.features:
@@ -86,7 +97,9 @@ class Encoder:
             return feature.codes[value]
         if isinstance(value, str):
             word = value.strip()
-            is_usual = origin.is_untyped and word in MISSING_WORDS and word not in feature.codes
+            # Where other values count as missing anyway, a doubtful word needs no notice.
+            words = MISSING_WORDS + DOUBTFUL_WORDS * (feature.other_as is Special.MISSING)
+            is_usual = origin.is_untyped and word in words and spelling_key(word) not in by_key
             if is_usual or word in origin.options.missing:
                 return feature.missing_code
             if (code := by_key.get(spelling_key(value))) is not None and self.strict:

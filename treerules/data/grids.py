@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from treerules.core.errors import DataError, LimitError, notify
+from treerules.core.names import unused_name
 from treerules.data.table import Cells, Origin, Table
 
 MAX_COLUMNS = 20_000
@@ -80,13 +81,6 @@ def _distinct(names: list[str], row: int, origin: Origin) -> list[str]:
             )
         first[unused_name(name, {*first, *names} if name in first else ())] = at
     return list(first)
-
-
-def unused_name(name: str, taken: Iterable[str]) -> str:
-    """`name`, or `name_2` and so on. Case does not tell names apart in SQL or in a file."""
-    folded = {other.casefold() for other in taken}
-    candidates = (name, *(f"{name}_{number}" for number in range(2, len(folded) + 2)))
-    return next(candidate for candidate in candidates if candidate.casefold() not in folded)
 
 
 def text_of(cell: object) -> str:

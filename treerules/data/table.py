@@ -67,6 +67,9 @@ class Table:
             twice = next(name for at, name in enumerate(self.names) if self.position[name] != at)
             raise DataError(f"{origin} has two columns named {twice!r}; rename one")
 
+    def renamed(self, names: Sequence[str]) -> "Table":
+        return Table(names, self._fetch, self.n_rows, self.origin, self.row_numbers, self.matrix)
+
     def find(self, name: str) -> str | None:
         """In a file, a header may differ from the name in case or in surrounding space."""
         if name in self.position:

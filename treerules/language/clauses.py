@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import reduce
 
 from lark import Token
 
@@ -37,6 +38,17 @@ class ConditionReader:
             earlier = found.get(condition.feature)
             found[condition.feature] = conjunction(earlier, condition) if earlier else condition
         return tuple(found.values())
+
+    def absorbed(self, node: Node) -> tuple[Condition, ...]:
+        """For a node that has been read: the tests that add nothing to the others."""
+        tests, idle = [self._read[test] for test in node[1:]], []
+        for test in tests[::-1]:
+            others = [other for other in tests if other.feature == test.feature]
+            others.remove(test)
+            if others and conjunction(rest := reduce(conjunction, others), test) == rest:
+                tests.remove(test)
+                idle.append(test)
+        return tuple(idle)
 
     def _condition(self, node: Node) -> Condition:
         match node:

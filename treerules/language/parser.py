@@ -6,7 +6,6 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from lark import Token
 
@@ -14,7 +13,7 @@ from treerules.core.conditions import Condition
 from treerules.core.ensemble import Ensemble
 from treerules.core.errors import LimitError, RuleFileError
 from treerules.core.features import Feature, Label, Target
-from treerules.core.files import PathLike
+from treerules.core.files import MAX_FILE_BYTES
 from treerules.core.policies import MonotonePolicy, OutcomePolicy, Policy, UnusedPolicy
 from treerules.core.rules import FORMAT_VERSION, Rule, Ruleset
 from treerules.core.source import Source
@@ -24,25 +23,11 @@ from treerules.language.members import Statement, read_ensemble
 from treerules.language.syntax import Node, parse_syntax
 from treerules.language.tokens import Mistake, declared_category, number_of, text_of
 
-MAX_FILE_BYTES = 200_000_000
 MAX_RULES = 1_000_000
 # Scores typed by hand are often rounded to two decimals.
 SCORE_SLACK = 0.005
 _SECTIONS = {"otherwise": "rule", "member": "rule", "class_weights": "costs"}
 _WORD = re.compile(r"\S")
-
-
-def read_rule_text(path: PathLike) -> str:
-    try:
-        with Path(path).open("rb") as file:
-            if file.seekable() and Path(path).stat().st_size > MAX_FILE_BYTES:
-                raise LimitError(f"{path} is over the limit of 200 MB for a rule file")
-            return file.read(MAX_FILE_BYTES).decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise RuleFileError(f"{path}:{line}: this is not UTF-8; save the file as UTF-8") from None
-    except OSError as error:
-        raise RuleFileError(f"cannot read {path}: {error.strerror}") from None
 
 
 def parse_rules(text: str, path: str = "<rules>") -> Ruleset | Ensemble:
@@ -192,13 +177,15 @@ def _read_rule(node: Node, source: Source, target: Target, reader: ConditionRead
         p = read_amounts(scores, target, "scores")
         if abs(sum(p) - 1) > SCORE_SLACK * len(p) or max(p) > 1:
             raise Mistake(scores[1], f"scores must add up to 1, but these make {sum(p):g}")
+    conditions = reader.conditions(tests[0]) if tests else ()
     return Rule(
         _name_of(node),
-        reader.conditions(tests[0]) if tests else (),
+        conditions,
         _read_outcome(outcome, target),
         counts and read_amounts(counts, target, "counts"),
         p,
         node[0] == "otherwise",
+        reader.absorbed(tests[0]) if tests and len(conditions) < len(tests[0]) - 1 <= 100 else (),
         source,
     )
 

@@ -102,7 +102,8 @@ def fingerprint(model: Ruleset | Ensemble) -> str:
 
     def content(ruleset: Ruleset) -> list[str]:
         rules = [
-            f"{rule.name!r} {rule.is_otherwise} {sorted(map(condition_text, rule.conditions))} {_spell_result(rule)}"
+            f"{(rule.name, rule.is_otherwise, *sorted(map(condition_text, rule.conditions)))}"
+            + _spell_result(rule)
             for rule in ruleset.rules
         ]
         return sorted(rules) + sorted(

@@ -13,7 +13,7 @@ from treerules.core.jit import Kernel, helper
 from treerules.core.splits import Splits
 from treerules.core.tree import Tree
 from treerules.prune.held_out import row_weights
-from treerules.runtime.router import Array, next_node, steps_of
+from treerules.runtime.kernels import ARRIVED, Array, next_node, steps_of
 
 # C4.5's own slacks: in estimated errors when pruning, and in training errors when collapsing.
 PRUNING_SLACK = 0.1
@@ -131,7 +131,7 @@ def _prune(
             for at in range(start[node], stop[node]):
                 if not start[largest] <= at < stop[largest]:
                     row, leaf = rows.order[at], np.uint32(largest)
-                    while steps[leaf]["is_inner"]:
+                    while steps[leaf]["kind"] != ARRIVED:
                         leaf = next_node(
                             steps[leaf], rows.matrix[row, steps[leaf]["column"]], routes
                         )
@@ -150,7 +150,7 @@ def _prune(
                     for k in range(counts.shape[1]):
                         trial[below, k] = 0.0
         if estimate[node] <= min(as_tree, as_branch) + PRUNING_SLACK + 1e-6:
-            n_children[node], steps[node]["is_inner"] = 0, 0
+            n_children[node], steps[node]["kind"] = 0, ARRIVED
         elif as_branch <= as_tree + PRUNING_SLACK + 1e-6:
             steps[node] = steps[largest]
             n_children[node], origin[node] = n_children[largest], origin[largest]

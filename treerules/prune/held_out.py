@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from treerules.core.dataset import Column, Dataset
 from treerules.core.evidence import TIE, weighted
 from treerules.core.tree import Tree
-from treerules.runtime.router import Router
+from treerules.runtime.router import leaves_of
 
 Floats = NDArray[np.float64]
 
@@ -37,7 +37,7 @@ def row_weights(rows: Dataset) -> Floats:
 
 def losses_as_leaf(tree: Tree, rows: Dataset, loss: str) -> Floats:
     """For each node, the loss on the rows that pass through it if it were a leaf."""
-    nodes: Column = Router(tree.splits).route_dataset(rows)
+    nodes: Column = leaves_of(tree.splits, rows)
     truth, weights, totals = rows.outcomes, row_weights(rows), np.zeros(tree.n_nodes)
     while len(nodes):
         np.add.at(totals, nodes, weights * row_losses(tree, nodes, truth, loss))

@@ -1,19 +1,25 @@
 """Runs the passes over a sound ruleset."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
-from treerules.core.boxes import Space, is_empty
+from treerules.core.boxes import Box, Space, is_empty
 from treerules.core.coverage import Coverage
 from treerules.core.dataset import Column, Dataset
-from treerules.core.errors import require_choice
+from treerules.core.ensemble import Ensemble
+from treerules.core.errors import TreerulesError, require_choice
+from treerules.core.features import Target
 from treerules.core.policies import OutcomePolicy
+from treerules.core.program import Program
 from treerules.core.rules import Rule, Ruleset
 from treerules.simplify.merging import merge_neighbours
 from treerules.simplify.parts import Board, Part
 from treerules.simplify.reshaping import reshape_pairs
+
+K = TypeVar("K", bound=Hashable)
 
 
 def simplify(
@@ -58,6 +64,30 @@ def simplify(
     return replace(ruleset, rules=(*rules, *default))
 
 
+def simplify_members(ensemble: Ensemble, keep: str, otherwise: bool) -> Ensemble:
+    if keep != "scores":
+        raise TreerulesError(
+            "an ensemble decides by its members' scores, so simplifying must keep them"
+        )
+    members = (
+        replace(m, program=Program(simplify(m.program.ruleset, otherwise=otherwise)))
+        for m in ensemble.members
+    )
+    return replace(ensemble, members=tuple(members))
+
+
+def fewest_boxes(space: Space, regions: Sequence[tuple[Box, K]]) -> list[tuple[Box, K]]:
+    """Joins disjoint regions that have the same tag."""
+    board, blank = Board(space, Target(""), keeps_scores=True), Rule("", (), 0.0)
+    tags = list(dict.fromkeys(tag for _, tag in regions))
+    kinds = {tag: kind for kind, tag in enumerate(tags)}
+    for place, (box, tag) in enumerate(regions):
+        board.add(Part(box, kinds[tag], blank, place))
+    merge_neighbours(board)
+    reshape_pairs(board, None)
+    return [(part.box, tags[part.kind]) for part in sorted(board.live, key=lambda part: part.place)]
+
+
 def _rows_by_rule(fired: Column, n_rules: int) -> list[Column]:
     order = np.argsort(fired.astype(np.uint16) if n_rules < 2**16 else fired, kind="stable")
     stops = np.cumsum(np.bincount(fired, minlength=n_rules)).tolist()
@@ -98,7 +128,7 @@ def _finished(part: Part, space: Space) -> Rule:
     """Conditions that did not change keep the spelling they were written in."""
     rule = part.rule
     if part.is_original and len(rule.conditions) == len(part.box):
-        return rule
+        return replace(rule, absorbed=()) if rule.absorbed else rule
     written = {space.mask(condition): condition for condition in rule.conditions}
     conditions = tuple(written.get(entry) or space.condition(*entry) for entry in part.box.items())
-    return replace(rule, conditions=conditions)
+    return replace(rule, conditions=conditions, absorbed=())

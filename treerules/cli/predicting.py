@@ -1,0 +1,106 @@
+"""predict and explain."""
+
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from tempfile import TemporaryFile
+from typing import Annotated, Any, BinaryIO
+
+from typer import Option
+
+import treerules
+from treerules.cli.common import (
+    AsJson,
+    DataPath,
+    ModelPath,
+    Output,
+    conclude,
+    progress_bar,
+    reads_data,
+    refuse_to_overwrite,
+)
+from treerules.core.errors import DataError, TreerulesError
+from treerules.core.files import replacing
+from treerules.data.options import ReadOptions
+
+Fixed = Annotated[
+    list[str] | None,
+    Option(metavar="FEATURE", help="A feature that a change may not touch; repeatable."),
+]
+Wanted = Annotated[
+    str | None, Option("--to", metavar="LABEL", help="The label that a change must give.")
+]
+
+
+@contextmanager
+def _whole_or_nothing(output: str | None) -> Iterator[BinaryIO]:
+    if output not in (None, "-"):
+        with replacing(str(output)) as draft, draft.open("wb") as file:
+            yield file
+        return
+    with TemporaryFile() as spool:
+        yield spool
+        spool.seek(0)
+        shutil.copyfileobj(spool, sys.stdout.buffer, 1 << 20)
+
+
+@reads_data
+def predict(
+    model: ModelPath,
+    data: DataPath,
+    output: Output = None,
+    probabilities: Annotated[
+        bool, Option("--probabilities", help="Add each label's score.")
+    ] = False,
+    reasons: Annotated[
+        bool, Option("--reasons", help="Add each row's reason, and its smallest change.")
+    ] = False,
+    fixed: Fixed = None,
+    to: Wanted = None,
+    *,
+    reading: dict[str, Any],
+) -> None:
+    """Write the table as CSV with a prediction and a rule for each row."""
+    from treerules.data.files import read_batches
+    from treerules.scoring import Scorer
+
+    refuse_to_overwrite(output, model, data)
+    if (fixed or to) and not reasons:
+        raise TreerulesError(
+            "--fixed and --to shape the change that --reasons gives; add --reasons"
+        )
+    scorer = Scorer(treerules.load(model), probabilities, reasons, fixed or (), to)
+    with _whole_or_nothing(output) as file, progress_bar("Predicting", None) as progress:
+        scorer.write_csv(read_batches(data, ReadOptions(**reading)), file, progress)
+
+
+@reads_data
+def explain(
+    model: ModelPath,
+    data: DataPath,
+    row: Annotated[
+        int,
+        Option(metavar="N", help="Which row: 1 is the first below the header.", show_default=False),
+    ],
+    fixed: Fixed = None,
+    to: Wanted = None,
+    as_json: AsJson = False,
+    *,
+    reading: dict[str, Any],
+) -> None:
+    """Show why one row gets its prediction, and what would change it."""
+    from treerules.data.encoding import Encoder
+    from treerules.data.files import read_batches
+
+    loaded, n_before = treerules.load(model), 0
+    explainer = loaded.explainer(fixed or (), to)
+    if row < 1:
+        raise DataError(f"there is no row {row}; the first row below the header is 1")
+    for table in read_batches(data, ReadOptions(**reading)):
+        if row <= n_before + table.n_rows:
+            # The whole batch is encoded, since other rows show how this one is spelled.
+            rows = Encoder(loaded.ruleset.used_features).rows(table)
+            return conclude(next(explainer.explain(rows.only(row - n_before - 1))), as_json)
+        n_before += table.n_rows
+    raise DataError(f"{data} has only {n_before:,} rows, so there is no row {row}")

@@ -1,0 +1,152 @@
+"""check, diff, evaluate, report, simplify and fmt."""
+
+import sys
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+import treerules
+from treerules.cli.common import (
+    AsJson,
+    DataOption,
+    DataPath,
+    ModelPath,
+    Output,
+    Weight,
+    conclude,
+    deliver,
+    print_json,
+    reads_data,
+    refuse_to_overwrite,
+)
+from treerules.core.errors import TreerulesError
+from treerules.core.files import read_text
+from treerules.data.options import ReadOptions
+
+ModelPaths = Annotated[
+    list[str], Argument(metavar="MODEL...", help="Rule files.", show_default=False)
+]
+
+
+def check(models: ModelPaths, as_json: AsJson = False) -> None:
+    """Find overlaps, gaps, broken policies and needless parts, over every possible row."""
+    results, is_unreadable = [], False
+    for path in models:
+        try:
+            results.append(treerules.load(path).check())
+        except TreerulesError as error:
+            print(error if path in str(error) else f"{path}: {error}", file=sys.stderr)
+            is_unreadable = True
+    documents = [result.to_dict() for result in results] if as_json else []
+    if documents:
+        print_json(documents[0] if len(models) == 1 else documents)
+    for result in () if as_json else results:
+        print(result)
+    raise typer.Exit(2 if is_unreadable else int(not all(results)))
+
+
+@reads_data
+def diff(
+    old: Annotated[str, Argument(help="The earlier rule file.", show_default=False)],
+    new: Annotated[str, Argument(help="The later one.", show_default=False)],
+    data: DataOption = None,
+    as_json: AsJson = False,
+    *,
+    reading: dict[str, Any],
+) -> None:
+    """Show every region where two models decide or score differently."""
+    result = treerules.load(old).diff(treerules.load(new), data, **reading)
+    conclude(result, as_json, has_findings=bool(result.changes or result.score_changes))
+
+
+@reads_data
+def evaluate(
+    model: ModelPath,
+    data: DataPath,
+    target: Annotated[
+        str | None, Option(metavar="COLUMN", help="The true values, if not named as in the model.")
+    ] = None,
+    weight: Weight = None,
+    update: Annotated[
+        bool, Option("--update", help="Rewrite the counts in the rule file from this table.")
+    ] = False,
+    output: Annotated[
+        str | None,
+        Option(
+            "--output", "-o", metavar="FILE", help="With --update, write here and not in place."
+        ),
+    ] = None,
+    as_json: AsJson = False,
+    *,
+    reading: dict[str, Any],
+) -> None:
+    """Measure a model, and each of its rules, on rows whose answers are known."""
+    from treerules.data.files import read_table
+    from treerules.review.evaluate import with_score_changes
+
+    refuse_to_overwrite(output, data)
+    if output and not update:
+        raise TreerulesError("-o is where --update writes the rule file; add --update")
+    loaded, table = treerules.load(model), read_table(data, ReadOptions(**reading))
+    result = loaded.evaluate(table, target, sample_weight=weight)
+    if update:
+        updated = loaded.recount(table, target, sample_weight=weight)
+        deliver(updated.to_text(), output or model)
+        result = with_score_changes(result, loaded.ruleset, updated.ruleset)
+    conclude(result, as_json)
+
+
+@reads_data
+def report(
+    model: ModelPath,
+    data: DataOption = None,
+    against: Annotated[str | None, Option(metavar="OLD", help="The earlier rule file.")] = None,
+    dialect: Annotated[str, Option(help="Of the SQL shown.")] = "duckdb",
+    output: Output = None,
+    *,
+    reading: dict[str, Any],
+) -> None:
+    """Write one offline HTML page for a reviewer to sign."""
+    refuse_to_overwrite(output, model, data, against)
+    earlier = treerules.load(against) if against else None
+    deliver(treerules.load(model).report(data, earlier, dialect, **reading), output)
+
+
+def simplify(
+    model: ModelPath,
+    keep: Annotated[
+        str,
+        Option(metavar="scores|labels", help="With labels, rules with different scores may merge."),
+    ] = "scores",
+    otherwise: Annotated[
+        bool, Option("--otherwise", help="Fold the bulkiest label into 'otherwise'.")
+    ] = False,
+    output: Output = None,
+) -> None:
+    """Write the same decisions in fewer and shorter rules."""
+    before = treerules.load(model)
+    after = before.simplify(keep, otherwise)
+    deliver(after.to_text(), output)
+    print(
+        f"{before.n_rules:,} rules with {before.n_conditions:,} conditions are now "
+        f"{after.n_rules:,} with {after.n_conditions:,}",
+        file=sys.stderr,
+    )
+
+
+def fmt(
+    models: ModelPaths,
+    check: Annotated[
+        bool, Option("--check", help="Change nothing; exit with 1 if a file would change.")
+    ] = False,
+) -> None:
+    """Lay rule files out in the standard way, in place, keeping comments and names."""
+    texts = {path: read_text(path) for path in models}
+    formatted = {path: treerules.parse(text, path).to_text() for path, text in texts.items()}
+    changed = [path for path in texts if formatted[path] != texts[path].replace("\r\n", "\n")]
+    for path in changed:
+        if not check:
+            deliver(formatted[path], path)
+        print(f"{path}: {'would be ' * check}reformatted", file=sys.stdout if check else sys.stderr)
+    raise typer.Exit(int(check and bool(changed)))

@@ -1,0 +1,10 @@
+"""Names for new columns."""
+
+from collections.abc import Iterable
+
+
+def unused_name(name: str, taken: Iterable[str]) -> str:
+    """`name`, or `name_2` and so on. Case does not tell names apart in SQL or in a file."""
+    folded = {other.casefold() for other in taken}
+    candidates = (name, *(f"{name}_{number}" for number in range(2, len(folded) + 2)))
+    return next(candidate for candidate in candidates if candidate.casefold() not in folded)

@@ -1,0 +1,1 @@
+"""A tree as a picture, as indented text and as a nested dict."""

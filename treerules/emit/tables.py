@@ -1,0 +1,129 @@
+"""Rules as a table: one row each."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from treerules.core.conditions import Condition, Interval
+from treerules.core.features import Feature
+from treerules.core.names import unused_name
+from treerules.core.rules import Ruleset
+from treerules.language.spelling import spell_number, visible
+from treerules.language.writer import condition_speller, fingerprint
+
+
+def rule_columns(ruleset: Ruleset) -> dict[str, list[Any]]:
+    rules, target = ruleset.rules, ruleset.target
+    text = condition_speller(ruleset.feature_named)
+    columns: dict[str, list[Any]] = {
+        "rule": [rule.name for rule in rules],
+        "conditions": [
+            " and ".join(map(text, rule.conditions))
+            or ("otherwise" if rule.is_otherwise else "always")
+            for rule in rules
+        ],
+        "prediction": [rule.outcome for rule in rules],
+        "rows": [rule.counts and sum(rule.counts) for rule in rules],
+    }
+    scores = [rule.scores(target) for rule in rules]
+    for at, label in enumerate(target.labels):
+        columns[unused_name(f"n_{label}", columns)] = [
+            rule.counts and rule.counts[at] for rule in rules
+        ]
+    for at, label in enumerate(target.labels):
+        columns[unused_name(f"p_{label}", columns)] = [own[at] for own in scores]
+    return columns
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float):
+        return spell_number(value)
+    return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def write_csv(rows: Iterable[Sequence[object]]) -> str:
+    """For a spreadsheet, which would run text that starts like a formula unless ' comes first."""
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\r\n").writerows(
+        [
+            "'" * (isinstance(value, str) and bool(re.match(r"\s*[-+=@＝＋－＠]|[\t\r]", value)))
+            + _cell(value)
+            for value in row
+        ]
+        for row in rows
+    )
+    return text.getvalue()
+
+
+def rules_csv(ruleset: Ruleset) -> str:
+    columns = rule_columns(ruleset)
+    return write_csv([list(columns), *zip(*columns.values(), strict=True)])
+
+
+def rules_markdown(ruleset: Ruleset) -> str:
+    def line(cells: Iterable[object]) -> str:
+        short = (
+            f"{cell:.6g}" if isinstance(cell, float) and cell % 1 else _cell(cell) for cell in cells
+        )
+        # `<` and `_` are left alone where they cannot start a tag or emphasis.
+        marked = r"[\\`*\[\]|~$&]|<(?=[^ =])|(?<![^\W_])_|_(?![^\W_])"
+        return (
+            "| " + " | ".join(re.sub(marked, r"\\\g<0>", visible(cell)) for cell in short) + " |\n"
+        )
+
+    columns = rule_columns(ruleset)
+    rule = "|" + "---|" * 3 + "--:|" * (len(columns) - 3) + "\n"
+    body = "".join(map(line, zip(*columns.values(), strict=True)))
+    return f"<!-- treerules model {fingerprint(ruleset)} -->\n\n{line(columns)}{rule}{body}"
+
+
+def rules_document(ruleset: Ruleset) -> dict[str, Any]:
+    """Everything a program needs to run the rules, ready for JSON but for dates and infinities."""
+    target, features = ruleset.target, ruleset.feature_named
+    return {
+        "fingerprint": fingerprint(ruleset),
+        "target": target,
+        "features": list(map(_feature_document, ruleset.features)),
+        "rules": [
+            {
+                "name": rule.name,
+                "text": text,
+                "otherwise": rule.is_otherwise,
+                "conditions": [
+                    _condition_document(c, features[c.feature]) for c in rule.conditions
+                ],
+                "prediction": rule.outcome,
+                "counts": rule.counts,
+                "scores": rule.scores(target) or None,
+            }
+            for rule, text in zip(ruleset.rules, rule_columns(ruleset)["conditions"], strict=True)
+        ],
+    }
+
+
+def _feature_document(feature: Feature) -> dict[str, Any]:
+    stand_in, other_as = feature.missing_as, feature.other_as
+    document = {"name": feature.name, "kind": feature.kind.value}
+    if feature.is_ordered:
+        value = None if stand_in is None else feature.value_at(float(stand_in))
+        return document | {"utc": feature.utc, "missing_as": value}
+    as_missing = not isinstance(other_as, str | int | None)
+    return document | {
+        "categories": feature.categories,
+        "spellings": dict(feature.spellings),
+        "missing_as": stand_in,
+        "other_as": None if as_missing else other_as,
+        "other_as_missing": as_missing,
+    }
+
+
+def _condition_document(condition: Condition, feature: Feature) -> dict[str, Any]:
+    document: dict[str, Any] = {"feature": feature.name, "missing": condition.accepts_missing}
+    if not isinstance(condition, Interval):
+        listed = [category for category in feature.categories if category in condition.categories]
+        return document | {"categories": listed, "other": condition.accepts_other}
+    for name, end in (("low", condition.low), ("high", condition.high)):
+        document[name] = end and {"value": feature.value_at(end.position), "closed": end.closed}
+    return document | {"present": condition.accepts_present}

@@ -1,0 +1,1 @@
+"""Models fitted by other libraries, as exact rules. Nothing is ever approximated."""

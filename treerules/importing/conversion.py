@@ -1,0 +1,162 @@
+"""Restates a foreign model's splits in the user's own features."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from treerules.core.dataset import Column
+from treerules.core.ensemble import Ensemble, Link, Member, member_target
+from treerules.core.features import Feature, Target
+from treerules.core.program import Program
+from treerules.core.splits import Splits
+from treerules.core.tree import Tree
+from treerules.importing.boundaries import last_passing
+from treerules.importing.foreign import Array, ForeignModel, ForeignTree, Input, NotExact
+from treerules.importing.tidying import shorten_thresholds, with_stand_ins
+
+MAX_NODES = 2_000_000
+
+
+def features_of(model: ForeignModel) -> tuple[Feature, ...]:
+    """Those that some split tests, in the order of the inputs."""
+    tested = np.unique(np.concatenate([tree.column[tree.left >= 0] for tree in model.trees]))
+    features: dict[str, Feature] = {}
+    # Whether a value is missing can be asked of a feature of any kind, so such inputs come last.
+    for source in sorted(
+        (model.inputs[at] for at in tested.tolist()), key=lambda s: s.is_indicator
+    ):
+        name = source.feature.name
+        if source.is_indicator:
+            same = (
+                s.feature for s in model.inputs if s.feature.name == name and not s.is_indicator
+            )
+            features.setdefault(name, next(same, source.feature))
+        elif features.setdefault(name, source.feature) != source.feature:
+            raise NotExact(f"{name!r}, which is encoded in two ways,")
+    return tuple(features.values())
+
+
+def convert(
+    model: ForeignModel, target_name: str, shorten_on: Sequence[Column] | None = None
+) -> Program | Ensemble:
+    """`shorten_on` has a column for each of `features_of(model)`."""
+    features, target = features_of(model), Target(target_name, model.labels)
+    cuts = _exact_cuts(model)
+    built = [
+        _splits_of(tree, model, features, *cut) for tree, cut in zip(model.trees, cuts, strict=True)
+    ]
+    if shorten_on is not None:
+        for splits, _ in built:
+            shorten_thresholds(splits, features, shorten_on)
+    fills = {source.feature.name: source.fill for source in model.inputs if not source.is_indicator}
+    features = with_stand_ins(features, [splits for splits, _ in built], fills)
+    own_target = target if model.link is None else member_target(target, model.link)
+    programs = [
+        Program(_tree(foreign, splits, origin, features, own_target))
+        for foreign, (splits, origin) in zip(model.trees, built, strict=True)
+    ]
+    if model.link is None:
+        return programs[0]
+    members = tuple(
+        Member(
+            f"tree_{at}", program, target.labels[tree.total] if model.link is Link.SOFTMAX else None
+        )
+        for at, (program, tree) in enumerate(zip(programs, model.trees, strict=True), 1)
+    )
+    return Ensemble(target, features, model.link, model.base, members, model.second_wins_ties)
+
+
+def _exact_cuts(model: ForeignModel) -> list[tuple[Array, Array]]:
+    """For each node on a number: the last raw value to go left, and whether missing ones do."""
+    columns = np.concatenate([np.where(tree.left >= 0, tree.column, -1) for tree in model.trees])
+    thresholds = np.concatenate([tree.threshold for tree in model.trees])
+    missing_left = np.concatenate([tree.missing_left for tree in model.trees]).astype(np.bool_)
+    uppers = np.full(len(columns), np.inf)
+    for column in np.unique(columns[columns >= 0]).tolist():
+        source = model.inputs[column]
+        if source.table is None:
+            at = np.flatnonzero(columns == column)
+            distinct, index = np.unique(thresholds[at], return_inverse=True)
+            uppers[at] = _boundaries(model, source, distinct)[index]
+            if not np.isnan(filled := source.values(np.array([np.nan]))).all():
+                missing_left[at] = model.goes_left(filled, thresholds[at])
+    starts = np.cumsum([len(tree.left) for tree in model.trees])[:-1]
+    return list(zip(np.split(uppers, starts), np.split(missing_left, starts), strict=True))
+
+
+def _boundaries(model: ForeignModel, source: Input, thresholds: Array) -> Array:
+    return last_passing(
+        lambda raw: model.goes_left(source.values(raw), thresholds), len(thresholds)
+    )
+
+
+def _splits_of(
+    tree: ForeignTree,
+    model: ForeignModel,
+    features: tuple[Feature, ...],
+    uppers: Array,
+    missing_left: Array,
+) -> tuple[Splits, Array]:
+    """The splits, and the foreign node that each of their nodes came from."""
+    # Where no present value goes left the children change places, as the first must take some.
+    swapped = np.isnan(uppers)
+    pairs = np.where(
+        swapped[:, None],
+        np.column_stack([tree.right, tree.left]),
+        np.column_stack([tree.left, tree.right]),
+    )
+    levels, size = [np.zeros(1, np.intp)], 1
+    while len(below := pairs[levels[-1][tree.left[levels[-1]] >= 0]].ravel()):
+        levels.append(below)
+        if (size := size + len(below)) > MAX_NODES or len(levels) > len(tree.left):
+            raise NotExact(f"a tree that unfolds to over {MAX_NODES:,} nodes")
+    origin = np.concatenate(levels)
+    splits, inner = Splits.of_leaves(len(origin)), np.flatnonzero(tree.left[origin] >= 0)
+    index = {feature.name: at for at, feature in enumerate(features)}
+    sources = [model.inputs[column] for column in tree.column[origin[inner]].tolist()]
+    splits.feature[inner] = [index[source.feature.name] for source in sources]
+    splits.n_children[inner], splits.first_child[inner] = 2, 1 + 2 * np.arange(len(inner))
+    splits.upper[splits.first_child[inner]] = np.where(swapped, np.inf, uppers)[origin[inner]]
+    splits.missing_branch[inner] = (missing_left == swapped)[origin[inner]]
+    routes, n_routes = [splits.routes], 0
+    for node, source in zip(inner.tolist(), sources, strict=True):
+        feature = features[splits.feature[node]]
+        if feature.is_ordered:
+            continue
+        if source.table is None:
+            goes_right = (
+                np.arange(feature.missing_code + 1) == feature.missing_code
+            ) * splits.missing_branch[node]
+        else:
+            goes_right = ~_goes_left(tree, model, int(origin[node]), source.table)
+        routes.append(goes_right.astype(np.uint16))
+        splits.route_start[node], n_routes = n_routes, n_routes + len(goes_right)
+    return splits._replace(routes=np.concatenate(routes)), origin
+
+
+def _goes_left(tree: ForeignTree, model: ForeignModel, node: int, values: Array) -> Array:
+    codes = tree.left_codes.get(node)
+    present = (
+        model.goes_left(values, tree.threshold[node : node + 1])
+        if codes is None
+        else np.isin(values, codes)
+    )
+    return np.where(np.isnan(values), bool(tree.missing_left[node]), present)
+
+
+def _tree(
+    foreign: ForeignTree,
+    splits: Splits,
+    origin: Array,
+    features: tuple[Feature, ...],
+    target: Target,
+) -> Tree:
+    values = foreign.values[origin].reshape(len(origin), -1).astype(np.float64)
+    if not np.isfinite(values).all():
+        raise NotExact("a leaf whose value is not finite")
+    counts = np.empty((len(origin), 0)) if foreign.counts is None else foreign.counts[origin]
+    outcome = values.argmax(axis=1).astype(np.float64) if target.labels else values[:, 0]
+    scores = values if target.labels and foreign.counts is None else None
+    return Tree(
+        features, target, splits, counts, outcome, np.zeros(len(origin)), given_scores=scores
+    )

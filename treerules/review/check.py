@@ -1,0 +1,143 @@
+"""Everything that can be wrong with a rule file that parses."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import chain, islice
+
+from treerules.core.boxes import is_empty
+from treerules.core.coverage import Coverage
+from treerules.core.ensemble import Ensemble
+from treerules.core.evidence import supported_labels
+from treerules.core.features import Feature
+from treerules.core.policies import OutcomePolicy
+from treerules.core.program import Program
+from treerules.core.rules import Rule
+from treerules.language.spelling import spell_condition, spell_name, spell_numbers, spell_value
+from treerules.review.findings import Check, Finding
+from treerules.review.policies import violations
+from treerules.review.soundness import gaps, overlaps, witness
+
+MAX_FINDINGS_OF_A_KIND = 1000
+
+
+def check(model: Program | Ensemble, text: str = "") -> Check:
+    """`text` is the file's, for quoting its lines."""
+    searches: list[Iterable[Finding]] = []
+    proved, needed = [], set[str]()
+    if isinstance(model, Ensemble):
+        rulesets = [member.program.ruleset for member in model.members]
+        for member in model.members:
+            within = f"in member {spell_name(member.name)}, "
+            found = chain(*_rule_searches(member.program.coverage))
+            searches.append(
+                [
+                    replace(f, message=within + f.message)
+                    for f in islice(found, MAX_FINDINGS_OF_A_KIND + 1)
+                ]
+            )
+    else:
+        ruleset, rulesets = model.ruleset, [model.ruleset]
+        scopes = [c for p in ruleset.policies if isinstance(p, OutcomePolicy) for c in p.conditions]
+        coverage = Coverage.of(ruleset, scopes) if scopes else model.coverage
+        searches += _rule_searches(coverage)
+        needed = {feature.name for feature in ruleset.without_unused_features().features}
+        for policy in ruleset.policies:
+            searches.append(
+                broken := list(islice(violations(coverage, policy), MAX_FINDINGS_OF_A_KIND + 1))
+            )
+            # With an overlap, some rows have no one answer for a policy to be about.
+            proved += [policy.name] * (not broken and not coverage.has_overlap)
+    needed.update(feature.name for ruleset in rulesets for feature in ruleset.used_features)
+    declared = model.features if isinstance(model, Ensemble) else model.ruleset.features
+    searches.append(_unused(feature) for feature in declared if feature.name not in needed)
+    lists = [list(islice(search, MAX_FINDINGS_OF_A_KIND + 1)) for search in searches]
+    findings = [finding for found in lists for finding in found[:MAX_FINDINGS_OF_A_KIND]]
+    return Check(
+        rulesets[0].path,
+        sum(len(ruleset.rules) for ruleset in rulesets),
+        tuple(sorted(findings, key=lambda finding: (finding.severity, finding.line))),
+        tuple(proved),
+        all(len(found) <= MAX_FINDINGS_OF_A_KIND for found in lists),
+        tuple(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"))
+        if text and findings
+        else (),
+    )
+
+
+def _rule_searches(coverage: Coverage) -> list[Iterable[Finding]]:
+    return [
+        search(coverage)
+        for search in (overlaps, gaps, _never_firing, _idle_conditions, _contradictions)
+    ]
+
+
+def _about(rule: Rule, kind: str, problem: str) -> Finding:
+    message = f"rule {spell_name(rule.name)} {problem}"
+    return Finding(kind, message, rule.source.line, rule.source.column, (rule.name,))
+
+
+def _never_firing(coverage: Coverage) -> Iterator[Finding]:
+    for rule, box in zip(coverage.ruleset.rules, coverage.boxes, strict=True):
+        if rule.is_otherwise:
+            if all(cell.members for cell in coverage.carving.cells):
+                yield _about(
+                    rule, "never_fires", "can never fire, because the others cover every row"
+                )
+        elif is_empty(box):
+            feature = next(
+                coverage.space.axes[axis].feature for axis, mask in box.items() if not mask
+            )
+            problem = f"can never fire, because no value of {spell_name(feature.name)} meets it"
+            yield _about(rule, "never_fires", f"{problem}; correct or remove it")
+
+
+def _idle_conditions(coverage: Coverage) -> Iterator[Finding]:
+    features = coverage.ruleset.feature_named
+    for rule, box in zip(coverage.ruleset.rules, coverage.boxes, strict=True):
+        if is_empty(box) or (len(box) == len(rule.conditions) and not rule.absorbed):
+            continue
+        always = [c for c in rule.conditions if coverage.space.index[c.feature] not in box]
+        for condition in (*always, *rule.absorbed):
+            why = "every row meets it" if condition in always else "another in the rule implies it"
+            spelled = spell_condition(condition, features[condition.feature])
+            finding = _about(rule, "idle_condition", f"does not need {spelled}: {why}; remove it")
+            yield replace(finding, row=witness(coverage, box))
+
+
+def _contradictions(coverage: Coverage) -> Iterator[Finding]:
+    target, rules = coverage.ruleset.target, coverage.ruleset.rules
+    if target.is_number:
+        return
+    # Class weights are in `p` already.
+    unweighted = replace(target, class_weights=None)
+    for field, noun, judged in (("counts", "counts", target), ("p", "scores", unweighted)):
+        given = [at for at, rule in enumerate(rules) if getattr(rule, field)]
+        supported = (
+            supported_labels(judged, [getattr(rules[at], field) for at in given]).tolist()
+            if given
+            else []
+        )
+        for at, flags in zip(given, supported, strict=True):
+            rule = rules[at]
+            if not flags[target.labels.index(rule.outcome)]:
+                evidence = f"{noun} {spell_numbers(getattr(rule, field))}"
+                favoured = spell_value(target.labels[flags.index(True)])
+                problem = f"says {spell_value(rule.outcome)}, but its {evidence} favour {favoured}"
+                finding = _about(
+                    rule, "contradiction", f"{problem}; change the label, or drop them"
+                )
+                box = (
+                    next((box for box, owner in coverage.regions() if owner is rule), None)
+                    if rule.is_otherwise
+                    else coverage.boxes[at]
+                )
+                yield (
+                    finding
+                    if box is None or is_empty(box)
+                    else replace(finding, row=witness(coverage, box))
+                )
+
+
+def _unused(feature: Feature) -> Finding:
+    message = f"no rule uses the feature {spell_name(feature.name)}; remove it"
+    return Finding("unused_feature", message, feature.source.line, feature.source.column)

@@ -1,0 +1,49 @@
+"""What `check` can find."""
+
+from dataclasses import dataclass, field
+
+from treerules.core.boxes import Row
+from treerules.language.results import Result
+
+ERRORS = ("overlap", "gap", "policy")
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`kind` is one of ERRORS, or never_fires, idle_condition, unused_feature or contradiction.
+
+    `row` shows it, together with `other_row` for a policy that compares two rows. `fix` is a rule
+    that would fill a gap.
+    """
+
+    kind: str
+    message: str
+    line: int
+    column: int
+    rules: tuple[str, ...] = ()
+    row: Row | None = None
+    other_row: Row | None = None
+    fix: str | None = None
+    severity: str = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "severity", "error" if self.kind in ERRORS else "warning")
+
+
+@dataclass(frozen=True)
+class Check(Result):
+    """`is_complete` is false if there were too many findings of some kind to list."""
+
+    path: str
+    n_rules: int
+    findings: tuple[Finding, ...]
+    policies_proved: tuple[str, ...] = ()
+    is_complete: bool = True
+    lines: tuple[str, ...] = field(default=(), repr=False)
+    ok: bool = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "ok", not self.findings)
+
+    def __bool__(self) -> bool:
+        return self.ok

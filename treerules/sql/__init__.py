@@ -1,0 +1,1 @@
+"""SQL in and out: the dialects, the writer, and the reader of CASE expressions."""

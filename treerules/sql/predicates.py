@@ -1,0 +1,115 @@
+"""Tests as SQL predicates. Each is true on exactly its rows; elsewhere it may be false or NULL."""
+
+import sys
+from collections.abc import Sequence
+
+from treerules.core.conditions import bounds_at
+from treerules.core.errors import LimitError
+from treerules.core.features import Feature, Kind
+from treerules.emit.chains import Test
+from treerules.sql.dialects import Dialect
+from treerules.sql.literals import moment_literal, quote_name, string_literal, threshold_literal
+
+LARGEST = sys.float_info.max
+
+
+class Predicates:
+    """`qualifier` goes before each column's name."""
+
+    def __init__(self, dialect: Dialect, qualifier: str) -> None:
+        self.dialect, self._qualifier = dialect, qualifier
+        self._operands: dict[str, tuple[str, str]] = {}
+
+    def all_of(self, tests: Sequence[Test]) -> list[str]:
+        """Predicates to join with AND."""
+        if 3 * len(tests) > self.dialect.max_conjuncts:
+            raise LimitError(
+                f"a rule with {len(tests)} conditions is too long for {self.dialect.name}; "
+                "use the fast style"
+            )
+        spelled = [self._alternatives(test) for test in tests]
+        return [
+            f"({' OR '.join(ways)})" if len(ways) > 1 < len(tests) else " OR ".join(ways)
+            for ways in spelled
+        ]
+
+    def _read(self, feature: Feature) -> tuple[str, str]:
+        """The bare column, and the column as it is compared."""
+        if feature.name not in self._operands:
+            column = quote_name(feature.name, self.dialect)
+            column = self._qualifier * (not column.startswith("IDENTIFIER")) + column
+            if feature.kind is not Kind.CATEGORY:
+                pattern = getattr(self.dialect, feature.kind)
+            else:
+                pattern = self.dialect.text if isinstance(feature.unseen_value, str) else "{}"
+            self._operands[feature.name] = column, pattern.format(column)
+        return self._operands[feature.name]
+
+    def _alternatives(self, test: Test) -> list[str]:
+        """Predicates to join with OR."""
+        dialect, feature = self.dialect, test.feature
+        column, operand = self._read(feature)
+        nullable = operand if feature.kind in (Kind.DATE, Kind.TIMESTAMP) else column
+        is_nan = (
+            dialect.is_nan.format(operand)
+            if dialect.is_nan and feature.kind is Kind.NUMBER
+            else None
+        )
+        required = (
+            self._ends(test, operand) if feature.is_ordered else self._membership(test, operand)
+        )
+        admits_nan = not required or (dialect.nan_is_greatest and test.up_to is None)
+        if test.accepts_present and not required:
+            required = [f"{nullable} IS NOT NULL"]
+        if is_nan and admits_nan and test.missing is False:
+            required.append(
+                f"NOT {is_nan}" if is_nan.startswith(("is", "IS")) else f"NOT ({is_nan})"
+            )
+        ways = [" AND ".join(required)] if test.accepts_present else []
+        if test.missing:
+            ways.append(f"{nullable} IS NULL")
+            if is_nan and not (admits_nan and test.accepts_present):
+                ways.append(is_nan)
+        return ways
+
+    def _ends(self, test: Test, operand: str) -> list[str]:
+        return [
+            self._comparison(test.feature, operand, cut, is_upper)
+            for cut, is_upper in ((test.above, False), (test.up_to, True))
+            if cut is not None
+        ]
+
+    def _comparison(self, feature: Feature, operand: str, cut: float, is_upper: bool) -> str:
+        if feature.kind is not Kind.NUMBER:
+            # By the first moment above the cut, which is right for columns with finer values too.
+            moment = feature.value_at(feature.after(cut))
+            assert not isinstance(moment, float)
+            return f"{operand} {'<' if is_upper else '>='} {moment_literal(moment, self.dialect)}"
+        end, _ = bounds_at(feature, cut)
+        position, is_inside = end.position, end.closed
+        if abs(position) > LARGEST:
+            position, is_inside = (LARGEST, True) if position > 0 else (-LARGEST, False)
+        if self.dialect.wide_number and abs(position) >= 2**53:
+            operand = self.dialect.wide_number.format(operand)
+        operator = "<" + "=" * is_inside if is_upper else ">" + "=" * (not is_inside)
+        return f"{operand} {operator} {threshold_literal(position, self.dialect)}"
+
+    def _membership(self, test: Test, operand: str) -> list[str]:
+        dialect = self.dialect
+        if not test.values:
+            return []
+        if test.feature.kind is Kind.BOOLEAN:
+            return [f"{operand} {'=' if test.values[0] == test.negated else '<>'} 0"]
+        values = [
+            dialect.compared_string.format(string_literal(v, dialect))
+            if isinstance(v, str)
+            else str(v)
+            for v in test.values
+        ]
+        if len(values) == 1:
+            return [f"{operand} {'<>' if test.negated else '='} {values[0]}"]
+        lists = [
+            f"{operand} {'NOT ' * test.negated}IN ({', '.join(values[at : at + dialect.max_list])})"
+            for at in range(0, len(values), dialect.max_list)
+        ]
+        return lists if test.negated or len(lists) == 1 else [f"({' OR '.join(lists)})"]

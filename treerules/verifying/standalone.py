@@ -1,0 +1,51 @@
+"""Runs a generated Python module in an interpreter that has no packages."""
+
+import pickle
+import subprocess
+import sys
+from datetime import UTC, datetime
+from typing import Any
+
+import pyarrow as pa
+
+from treerules.verifying.engines import EngineError
+
+_RUNNER = """
+import pickle, sys
+source, rows = pickle.load(sys.stdin.buffer)
+results, sys.stdout = sys.stdout.buffer, sys.stderr
+module = {"__name__": "model"}
+exec(compile(source, "model.py", "exec"), module)
+
+def call(function, row):
+    try:
+        return function(row)
+    except Exception as error:
+        return repr(error)
+
+names = [name for name in ("predict", "rule", "predict_proba") if name in module]
+pickle.dump({name: [call(module[name], row) for row in rows] for name in names}, results)
+"""
+
+
+def run_python(source: str, table: pa.Table) -> dict[str, list[Any]]:
+    """Each function's result for each row. An exception is given as its text."""
+    rows = table.to_pylist()
+    for field in table.schema:
+        if getattr(field.type, "tz", None):
+            for row in rows:
+                moment: datetime | None = row[field.name]
+                row[field.name] = moment and moment.astimezone(UTC)
+    done = subprocess.run(
+        [sys.executable, "-I", "-S", "-c", _RUNNER],
+        input=pickle.dumps((source, rows)),
+        capture_output=True,
+    )
+    if done.returncode:
+        raise EngineError(
+            f"python: {done.stderr.decode(errors='replace').strip().splitlines()[-1]}"
+        )
+    results: dict[str, list[Any]] = pickle.loads(done.stdout)
+    if "predict" not in results:
+        raise EngineError("python: the file defines no predict(row)")
+    return results
