@@ -30,6 +30,8 @@ class Dataset:
     weights: NDArray[np.float64] | None = None
     ranked: frozenset[str] = frozenset()
     left_out: dict[str, str] = field(default_factory=dict)
+    # Where each row stood in the table, if some were dropped.
+    table_rows: Column | None = None
 
     def __len__(self) -> int:
         return len(self.outcomes)

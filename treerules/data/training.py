@@ -80,7 +80,8 @@ def training_set(table: Table, target: Any, weights: Any, selection: Selection) 
         notify(f"left out {dropped:,} row{'s' * (dropped > 1)} with no target (first: {first})")
     if row_weights is not None and not (usable := usable & (row_weights > 0)).any():
         raise DataError("every row's weight is zero; at least one must be positive")
-    return dataset if usable.all() else dataset.take(np.flatnonzero(usable))
+    rows = np.flatnonzero(usable)
+    return dataset if usable.all() else replace(dataset.take(rows), table_rows=rows)
 
 
 def locate(table: Table, column: Any, role: str) -> tuple[Table, str]:

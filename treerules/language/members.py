@@ -53,13 +53,13 @@ def read_ensemble(
     if not groups:
         raise Mistake(keyword, "the ensemble has no members; add a line like: member first:")
     members = []
-    for ((_, start, name, label), own_source), rules in groups:
+    for ((_, start, name, *label), own_source), rules in groups:
         if not rules:
             raise Mistake(start, "this member has no rules; add some, or remove it")
-        if (label is None) == (link is Link.SOFTMAX):
+        if bool(label) != (link is Link.SOFTMAX):
             raise Mistake(start, "a member says 'for LABEL' in a softmax ensemble, and in no other")
         program = Program(read_rules(rules, member_target(target, link)))
-        owner = None if label is None else declared_category(label, target.labels, "label")
+        owner = declared_category(label[0], target.labels, "label") if label else None
         members.append(Member(text_of(name), program, owner, own_source))
     return Ensemble(
         target, features, link, base, tuple(members), second_wins_ties, link_source=source

@@ -1,6 +1,6 @@
 """Grows a tree and prunes it, as a recipe says."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import islice
@@ -14,7 +14,7 @@ from treerules.core.tree import Tree
 from treerules.grow.finishing import finish, with_recounted_statistics
 from treerules.grow.grower import Grower, Piece, Progress
 from treerules.grow.sample import Sample
-from treerules.learning.folds import folds_of
+from treerules.learning.folds import Fold, folds_of, given_folds
 from treerules.learning.lookahead import grow_with_lookahead
 from treerules.learning.recipes import Recipe
 from treerules.learning.sizing import candidate_alphas, choose_step
@@ -24,10 +24,10 @@ from treerules.prune.budgets import with_short_rules
 from treerules.prune.cost_complexity import PruningPath
 from treerules.prune.error_based import collapse, error_based
 
-# The default learner repeats cross-validation until it has held out about this many rows,
+# Cross-validation is repeated until it has held out about this many rows,
 ROWS_WORTH_REPEATING = 12_000
 MAX_REPEATS = 4
-# and stops early once it has held out this many.
+# and the default learner stops it early once it has held out this many.
 ROWS_ENOUGH = 60_000
 # Beyond this many cells, lookahead costs too much, and one fold at a time saves memory.
 MAX_CELLS_FOR_SEARCH = 1_000_000
@@ -73,7 +73,7 @@ class Fitter:
             self._held, sample = fold.held_out(), fold.training()
         self.sample, rows = sample, sample.rows_as_dataset()
         if self.recipe.validates_size:
-            return self._fit_by_validation(sample, rows)
+            return self._fit_by_validation(sample)
         tree = self.grow(sample, self.threads)
         path = PruningPath(tree, self.recipe.cost)
         return Fit(self._prune(path, sample, rows), rows, self.recipe, path)
@@ -146,27 +146,34 @@ class Fitter:
         self, sample: Sample, grow: Callable[[Sample, int], Tree]
     ) -> list[tuple[Tree, Dataset]]:
         """Each fold's tree, and its held-out rows."""
-        n_folds, repeats, enough = self.options.cv, 1, None
-        if self.recipe.searches:
+        cv = self.options.cv
+        if isinstance(cv, int | np.integer):
             repeats = int(np.clip(ROWS_WORTH_REPEATING // sample.n_cases, 1, MAX_REPEATS))
-            enough = -(-ROWS_ENOUGH * n_folds // sample.n_rows)
-        folds = islice(folds_of(sample, Fraction(1, n_folds), self._seed, repeats), enough)
-        self._trees_expected += min(n_folds * repeats, enough or n_folds)
+            n_folds = int(cv) * repeats
+            if self.recipe.searches:
+                n_folds = min(n_folds, -(-ROWS_ENOUGH * int(cv) // sample.n_rows))
+            folds: Iterable[Fold] = islice(
+                folds_of(sample, Fraction(1, int(cv)), self._seed, repeats), n_folds
+            )
+        else:
+            n_folds = len(folds := list(given_folds(sample, cv)))
+        self._trees_expected += n_folds
         is_large = sample.lists.size > MAX_CELLS_FOR_SEARCH
         inner, outer = (self.threads, 1) if is_large else (1, self.threads)
         return spread(lambda fold: (grow(fold.training(), inner), fold.held_out()), folds, outer)
 
-    def _fit_by_validation(self, sample: Sample, rows: Dataset) -> Fit:
+    def _fit_by_validation(self, sample: Sample) -> Fit:
         tested = self._across_folds(sample, self.grow)
         tree = self.grow(sample.copy() if self.can_look_ahead else sample, self.threads)
-        fit = self._choose(tree, tested, rows, sample)
+        fit = self._choose(tree, tested, self.recipe)
         if (
             fit.tree.n_nodes == 1
             and self.options.objective == "auto"
             and self.recipe.objective == "labels"
         ):
-            self.recipe = self.recipe.for_scores()
-            fit = self._choose(tree, tested, rows, sample)
+            ranking = self._choose(tree, tested, self.recipe.for_scores())
+            fit = ranking if ranking.tree.n_nodes > 1 else fit
+            self.recipe = fit.recipe
         if self.can_look_ahead and fit.validation and fit.tree.n_nodes > 1:
             alpha = float(fit.validation.alphas[fit.step])
             # With a leaf for free, every completion would fit the rows perfectly and tie.
@@ -177,10 +184,8 @@ class Fitter:
             fit = replace(fit, tree=PruningPath(searched, self.recipe.cost).subtree(alpha))
         return fit
 
-    def _choose(
-        self, tree: Tree, tested: list[tuple[Tree, Dataset]], rows: Dataset, sample: Sample
-    ) -> Fit:
-        recipe = self.recipe
+    def _choose(self, tree: Tree, tested: list[tuple[Tree, Dataset]], recipe: Recipe) -> Fit:
+        sample, rows = self.sample, self.sample.rows_as_dataset()
         path = PruningPath(tree, recipe.cost)
         if not tested:
             return Fit(path.subtree(0.0), rows, recipe, path)

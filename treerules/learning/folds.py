@@ -8,6 +8,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 
@@ -22,23 +23,36 @@ COARSE_VALUES = 32
 
 @dataclass(frozen=True)
 class Fold:
-    """`held` is how much of each row's weight is held out."""
+    """`kept` and `held` are how much of each row's weight is learned from, and tested on."""
 
     sample: Sample
+    kept: Array
     held: Array
 
-    def _part(self, weights: Array) -> Array | None:
-        return None if self.sample.weights is None else weights
+    def _weights(self, part: Array) -> Array | None:
+        return None if self.sample.weights is None else part
 
     def training(self) -> Sample:
-        kept = -self.held
-        rows, weights = self.sample.rows, self.sample.weights
-        kept[rows] += 1.0 if weights is None else weights[rows]
-        return self.sample.subset(kept > 0, self._part(kept))
+        return self.sample.subset(self.kept > 0, self._weights(self.kept))
 
     def held_out(self) -> Dataset:
-        held = replace(self.sample, rows=np.flatnonzero(self.held), weights=self._part(self.held))
-        return held.rows_as_dataset()
+        rows = np.flatnonzero(self.held)
+        return replace(self.sample, rows=rows, weights=self._weights(self.held)).rows_as_dataset()
+
+
+def given_folds(sample: Sample, cv: Any) -> Iterator[Fold]:
+    """From a scikit-learn splitter, or from pairs of the table's row numbers."""
+    dataset, weights = sample.dataset, np.zeros(len(sample.dataset))
+    weights[sample.rows] = 1.0 if sample.weights is None else sample.weights[sample.rows]
+    numbers = np.arange(len(dataset))
+    if hasattr(cv, "split"):
+        cv = cv.split(numbers[:, None], dataset.outcomes)
+    elif dataset.table_rows is not None:
+        numbers = dataset.table_rows
+    for rows in cv:
+        kept, held = (weights * np.isin(numbers, part) for part in rows)
+        if kept.any() and held.any():
+            yield Fold(sample, kept, held)
 
 
 def folds_of(sample: Sample, share: Fraction, seed: int, repeats: int = 1) -> Iterator[Fold]:
@@ -61,9 +75,9 @@ def folds_of(sample: Sample, share: Fraction, seed: int, repeats: int = 1) -> It
             )
             taken = (after - before) * (1.0 if is_dealt else copies)
             if taken.any() and (taken < copies).any():
-                held = np.zeros(len(dataset))
-                held[ordered] = taken
-                yield Fold(sample, held)
+                kept, held = np.zeros((2, len(dataset)))
+                kept[ordered], held[ordered] = copies - taken, taken
+                yield Fold(sample, kept, held)
 
 
 def _row_hashes(sample: Sample, seed: int) -> Array:

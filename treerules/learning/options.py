@@ -28,7 +28,7 @@ CHOICES: dict[str, tuple[str | None, ...]] = {
     "category_splits": ("auto", "subsets", "one_vs_rest", "multiway"),
     "ccp_cost": ("auto", "errors", "impurity"),
 }
-LEAST_WHOLE = {"max_depth": 0, "max_leaf_nodes": 1, "max_rules": 1, "max_conditions": 0, "cv": 2}
+LEAST_WHOLE = {"max_depth": 0, "max_leaf_nodes": 1, "max_rules": 1, "max_conditions": 0}
 NOT_NEGATIVE = ("min_impurity", "min_impurity_decrease", "min_gain", "ccp_alpha", "standard_errors")
 
 
@@ -57,7 +57,7 @@ class Parameters:
     validation_fraction: float = 1 / 3
     ccp_alpha: float | None = None
     ccp_cost: str = "auto"
-    cv: int = 5
+    cv: Any = 5
     standard_errors: float | None = None
     cross_validate: bool = False
     confidence: float = 0.25
@@ -95,6 +95,11 @@ class Options(Parameters):
         )
         self._require(
             "confidence", "above 0 and at most 0.5", _is_between(self.confidence, 1e-9, 0.5 + 1e-12)
+        )
+        has_splits = hasattr(self.cv, "split") or isinstance(self.cv, list | tuple)
+        wanted = "a whole number from 2, a splitter, or a list of (train, test) rows"
+        self._require(
+            "cv", wanted, (has_splits and not isinstance(self.cv, str)) or _is_whole(self.cv, 2)
         )
         self._require("random_state", "a whole number from 0", _is_whole(self.random_state, 0))
         self._require("n_jobs", "a whole number", _is_whole(self.n_jobs, -math.inf))

@@ -10,6 +10,8 @@ from treerules.learning.validation import Validation
 from treerules.prune.cost_complexity import PruningPath
 
 MAX_STEPS = 60
+# The named algorithms take the smallest subtree this close to the best.
+STANDARD_ERRORS = 0.5
 # Each e-fold growth in leaves must remove this share of the baseline's loss...
 PRICE_OF_SIZE = 0.01
 # ...but no more than this many standard errors of accuracy are ever given up for size,
@@ -40,7 +42,7 @@ def candidate_alphas(path: PruningPath) -> Array:
 def choose_step(validation: Validation, n_leaves: Array, recipe: Recipe) -> int:
     given, root = recipe.options.standard_errors, len(n_leaves) - 1
     if given is not None or not recipe.searches:
-        return int(validation.within(1.0 if given is None else given)[-1])
+        return int(validation.within(STANDARD_ERRORS if given is None else given)[-1])
     affordable = validation.within(MAX_SACRIFICE)
     price = PRICE_OF_SIZE * validation.mean[root] * np.log(n_leaves[affordable])
     if recipe.loss == "log_loss":

@@ -72,7 +72,8 @@ class Validation:
     def within(self, standard_errors: float) -> Array:
         """The steps whose loss is within so many standard errors of the best."""
         best = int(self.mean.argmin())
-        limit = self.mean[best] * (1 + 1e-9) + standard_errors * self.standard_error[best]
+        slack = 1e-9 * abs(self.mean[best]) + standard_errors * self.standard_error[best]
+        limit = self.mean[best] + slack
         return np.flatnonzero(self.mean <= limit)
 
     def score(self, step: int) -> Score:

@@ -1,5 +1,6 @@
 """What differs between SQL engines. In each pattern, `{}` stands for a column or a literal."""
 
+import math
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -25,6 +26,8 @@ class Dialect:
     folds_to_upper: bool = False
     names_take_backslashes: bool = False
     max_name_bytes: int | None = None
+    # A regular expression for what no name may contain.
+    forbidden_in_names: str = r"\0"
 
     # How a column is read, so that its declared type and collation make no difference.
     number: str = "CAST({} AS DOUBLE)"
@@ -53,7 +56,8 @@ class Dialect:
     unsafe: str = ""
     forbidden: str = ""
     has_empty_string: bool = True
-    smallest_double: float = 0.0
+    # The magnitudes that a literal other than zero can have.
+    magnitudes: tuple[float, float] = (0.0, math.inf)
     years: tuple[int, int] = (1, 9999)
     greatest: str = "GREATEST"
     # Keeps the planner from copying a subquery's expressions into every use.
@@ -122,6 +126,7 @@ DIALECTS = {
             "mysql",
             "mysql",
             name_quotes="``",
+            forbidden_in_names=r"[\0\U00010000-\U0010ffff]|\s\Z",
             # MySQL and MariaDB share no name for a binary collation that keeps trailing spaces.
             text="CAST(CONVERT({} USING utf8mb4) AS BINARY)",
             boolean="{}",
@@ -170,6 +175,7 @@ DIALECTS = {
             "bigquery",
             name_quotes="``",
             names_take_backslashes=True,
+            forbidden_in_names=r"""[\0-\x1f!"$()*,./;?@[\\\]^`{}~]""",
             number="CAST({} AS FLOAT64)",
             text="COLLATE({}, '')",
             boolean="CAST({} AS INT64)",
@@ -214,7 +220,7 @@ DIALECTS = {
             utc_literal="CAST('{} +00:00' AS DATETIMEOFFSET)",
             character="NCHAR({})",
             concatenation=" + ",
-            smallest_double=2.23e-308,
+            magnitudes=(2.23e-308, 1.79e308),
             max_nesting=9,
         ),
         Dialect(
@@ -234,8 +240,10 @@ DIALECTS = {
             text="{} COLLATE BINARY",
             is_nan="{} = BINARY_DOUBLE_NAN",
             nan_is_greatest=True,
-            threshold="{}d",
-            double="{}d",
+            forbidden_in_names=r'[\0"]',
+            threshold="CAST({} AS BINARY_DOUBLE)",
+            double="CAST({} AS BINARY_DOUBLE)",
+            magnitudes=(1e-130, 9e125),
             booleans=("0", "1"),
             utc_literal="TIMESTAMP '{} +00:00'",
             has_empty_string=False,

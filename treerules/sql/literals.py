@@ -21,7 +21,7 @@ def cannot_hold(dialect: Dialect, what: str) -> TreerulesError:
 
 
 def quote_name(name: str, dialect: Dialect) -> str:
-    if not name or "\0" in name or (dialect.name == "oracle" and '"' in name):
+    if not name or re.search(dialect.forbidden_in_names, name):
         raise cannot_hold(dialect, f"the name {name!r}")
     if dialect.folds_to_upper and re.fullmatch(r"[a-z][a-z0-9_]*", name):
         name = name.upper()
@@ -91,8 +91,8 @@ def string_literal(text: str, dialect: Dialect) -> str:
 
 def _digits(number: float, dialect: Dialect) -> str:
     """With an exponent, since a bare decimal is a fixed-point number to most engines."""
-    if 0 < abs(number) < dialect.smallest_double:
-        raise cannot_hold(dialect, f"a number as small as {number!r}")
+    if number and not dialect.magnitudes[0] <= abs(number) <= dialect.magnitudes[1]:
+        raise cannot_hold(dialect, f"the number {number!r}")
     text = repr(number)
     if dialect.name == "sqlite" and not (number.is_integer() and abs(number) < 2**53):
         # Before 3.43 it rounds twice, which is harmless only well away from halfway to the next.

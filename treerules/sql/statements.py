@@ -2,6 +2,8 @@
 
 import logging
 import re
+import sys
+from itertools import accumulate
 from typing import Any
 
 import sqlglot
@@ -12,6 +14,8 @@ from treerules.core.errors import LimitError, TreerulesError
 from treerules.sql.dialects import DIALECTS, Dialect
 
 MAX_SQL_CHARACTERS = 20_000_000
+MAX_NESTING = 150
+_NESTING = {"CASE": 1, "L_PAREN": 1, "END": -1, "R_PAREN": -1}
 Expression = Any
 
 
@@ -37,10 +41,17 @@ def parse_statement(text: str, dialect: Dialect, path: str = "<sql>") -> Express
     chatter = logging.getLogger("sqlglot")
     was_disabled, chatter.disabled = chatter.disabled, True
     try:
-        parsed = sqlglot.parse(text, read=dialect.grammar)
+        grammar = sqlglot.Dialect.get_or_raise(dialect.grammar)
+        tokens = grammar.tokenize(text)
+        depths = accumulate(_NESTING.get(token.token_type.name, 0) for token in tokens)
+        if max(depths, default=0) > MAX_NESTING:
+            raise RecursionError
+        # Its parser takes some twenty frames for each level.
+        sys.setrecursionlimit(max(sys.getrecursionlimit(), 1000 + 40 * MAX_NESTING))
+        parsed = grammar.parser().parse(tokens, text)
     except RecursionError:
         raise LimitError(
-            f"{path} nests too deeply to read; join nested CASEs into chains of WHEN"
+            f"{path} nests too deeply (limit {MAX_NESTING}); join nested CASEs into chains of WHEN"
         ) from None
     except ParseError as error:
         first = error.errors[0] if error.errors else {}

@@ -120,9 +120,13 @@ def _wrapped(operand: Operand, node: Expression, grammar: str) -> Operand:
     raise unsupported(node)
 
 
+def _is_double(cast: Expression) -> bool:
+    return bool(cast.to.this == _TYPE.DOUBLE or cast.to.sql().upper() == "BINARY_DOUBLE")
+
+
 def _cast_hint(node: Expression, grammar: str) -> str:
     to = node.to.this
-    if to == _TYPE.DOUBLE or (
+    if _is_double(node) or (
         to == _TYPE.FLOAT and grammar in ("sqlite", "tsql", "snowflake", "oracle")
     ):
         return "number"
@@ -133,8 +137,6 @@ def _cast_hint(node: Expression, grammar: str) -> str:
         return "boolean"
     if to in _DATES:
         return "date"
-    if to == _TYPE.USERDEFINED and "BINARY_DOUBLE" in node.to.sql().upper():
-        return "number"
     raise unsupported(node, "this cast may change values")
 
 
@@ -216,7 +218,7 @@ def _cast(value: Value, node: Expression) -> Value:
     to = node.to.this
     if value is None:
         return None
-    if to in (_TYPE.DOUBLE, _TYPE.FLOAT) and isinstance(value, str | int | float):
+    if (to == _TYPE.FLOAT or _is_double(node)) and isinstance(value, str | int | float):
         return float(value)
     if to in _DATES:
         return date.fromisoformat(str(value))

@@ -120,7 +120,9 @@ class _Outputs:
         return self._per_rule(self.model.by_rule.scores[:, index].tolist())
 
 
-def output_names(model: Program | Ensemble, options: SqlOptions) -> dict[str | int, str]:
+def output_names(
+    model: Program | Ensemble, dialect: Dialect, options: SqlOptions
+) -> dict[str | int, str]:
     """The column for "prediction", "rule" and each label's index. None takes a feature's name."""
     wanted: dict[str | int, str | None] = {
         "prediction": options.prediction_column,
@@ -135,6 +137,8 @@ def output_names(model: Program | Ensemble, options: SqlOptions) -> dict[str | i
     names: dict[str | int, str] = {}
     for key, name in wanted.items():
         if name:
+            # A label can hold what a name cannot, and Spark would substitute for ${…} in an alias.
+            name = re.sub(rf"{dialect.forbidden_in_names}|\$(?=\{{)", "_", name)
             names[key] = unused_name(name, [*(f.name for f in model.features), *names.values()])
     return names
 
@@ -149,7 +153,7 @@ def write_sql(model: Program | Ensemble, dialect_name: str, options: SqlOptions)
     source = model if isinstance(model, Ensemble) else model.ruleset
     # A qualified name is always a column. A bare one may fall back to a function such as `user`.
     outputs = _Outputs(model, Predicates(dialect, "" if options.table is None else "t."), options)
-    names = {} if options.table is None else output_names(model, options)
+    names = {} if options.table is None else output_names(model, dialect, options)
     require_distinct(
         [*(feature.name for feature in source.used_features), *names.values()], dialect
     )
@@ -166,11 +170,11 @@ def write_sql(model: Program | Ensemble, dialect_name: str, options: SqlOptions)
             ("rule", options.rule_column),
         ):
             if names.get(key, asked) != asked:
-                notify(f"a column is already called {asked!r}, so that output is {names[key]!r}")
+                notify(f"the name {asked!r} is not free, so that output is {names[key]!r}")
         body = TEMPLATES.render(
             "sql/select.sql.j2",
             view=options.view and quote_table(options.view, dialect),
-            columns=[(expression(key), _alias(name, dialect)) for key, name in names.items()],
+            columns=[(expression(key), quote_name(name, dialect)) for key, name in names.items()],
             inner=outputs.inner,
             table="\0" if options.dbt else quote_table(options.table, dialect),
             fence=dialect.subquery_fence,
@@ -186,14 +190,6 @@ def write_sql(model: Program | Ensemble, dialect_name: str, options: SqlOptions)
             "limit and give --no-check-size (check_size=False)"
         )
     return text
-
-
-def _alias(name: str, dialect: Dialect) -> str:
-    if (quoted := quote_name(name, dialect)).startswith("IDENTIFIER"):
-        raise TreerulesError(
-            f"{dialect.name} would substitute a variable in the name {name!r}; change it"
-        )
-    return quoted
 
 
 def _label_index(target: Target, label: Label | None) -> int:

@@ -157,7 +157,9 @@ class _Checker:
         table = self.table.append_column(key, pa.array(np.arange(self.table.num_rows))).filter(
             storable
         )
-        names = output_names(self.model, replace(self.options, probabilities=bool(self.labels)))
+        names = output_names(
+            self.model, dialect, replace(self.options, probabilities=bool(self.labels))
+        )
         if code is None:
             query = write_sql(self.model, engine.dialect, self.options)
         else:

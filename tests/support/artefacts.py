@@ -1,0 +1,52 @@
+"""Runs exported code, and compares it with the naive reference."""
+
+import os
+
+import pyarrow as pa
+import pytest
+
+from support import reference
+from treerules.verifying.engines import TABLE, engine_named
+from treerules.verifying.probes import arrow_type
+from treerules.verifying.standalone import run_python
+
+EMBEDDED = ["sqlite", "duckdb"]
+ALL_ENGINES = EMBEDDED + [
+    pytest.param(name, marks=pytest.mark.engines)
+    for name in ("postgres", "mysql", "clickhouse", "spark")
+]
+
+
+def engine_url(name):
+    """A server that is not there is a failure, never a skip."""
+    return os.environ[f"TREERULES_TEST_{name.upper()}"] if name in ("postgres", "mysql") else name
+
+
+def table_of(features, rows):
+    columns = {f.name: pa.array([row[f.name] for row in rows], arrow_type(f)) for f in features}
+    return pa.table(columns | {"position": pa.array(range(len(rows)), pa.int64())})
+
+
+def run_sql(engine_name, model, rows, **options):
+    """The rows that the engine can store, and the added columns for each."""
+    engine = engine_named(engine_url(engine_name))
+    rows = [row for row in rows if all(map(engine.can_store, row.values()))]
+    table = table_of(model.features, rows)
+    names, found = engine.run(table, model.to_sql(engine_name, TABLE, **options))
+    first = next(
+        at for at, name in enumerate(names) if at >= table.num_columns and "total_" not in name
+    )
+    return rows, [
+        list(row[first:]) for row in sorted(found, key=lambda r: r[table.num_columns - 1])
+    ]
+
+
+def python_answers(model, rows):
+    results = run_python(model.to_python(), table_of(model.features, rows))
+    scores = [list(p.values()) for p in results.get("predict_proba", [{}] * len(rows))]
+    return [[a, b, *p] for a, b, p in zip(results["predict"], results["rule"], scores, strict=True)]
+
+
+def expected_answers(ruleset, rows):
+    rules = [reference.the_rule(ruleset, row) for row in rows]
+    return [[rule.outcome, rule.name, *reference.scores(rule, ruleset.target)] for rule in rules]

@@ -1,0 +1,299 @@
+"""Tables as people really save them."""
+
+import gzip
+import io
+import json
+from datetime import date, datetime
+from decimal import Decimal
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+import treerules as tr
+from treerules.api import _training_data
+
+FULL = {"algorithm": "cart", "prune": "none", "simplify": False}
+HEADER = ["when", "amount", "kind", "y"]
+ROWS = [
+    [date(2024, 1, 31), 1234.5, "a, b", "yes"],
+    [date(2024, 2, 13), -20.25, "café", "no"],
+    [date(2024, 3, 1), None, "a, b", "no"],
+    [date(2024, 1, 2), 7.0, None, "yes"],
+    [date(2023, 12, 5), 1000000.0, "café", "007"],
+]
+
+
+def csv(separator=",", number=repr, day=str, missing="", end="\n", quote_all=False):
+    def cell(value):
+        text = (
+            missing
+            if value is None
+            else number(value)
+            if isinstance(value, float)
+            else day(value)
+            if isinstance(value, date)
+            else value
+        )
+        return f'"{text}"' if quote_all or separator.strip() in text else text
+
+    return "".join(separator.join(map(cell, row)) + end for row in [HEADER, *ROWS])
+
+
+def read(table, **options):
+    """Every feature's values, as the learner gets them."""
+    dataset = _training_data(table, None, "y", None, options)[1]
+    columns = {
+        f.name: list(map(f.decode, c.tolist()))
+        for f, c in zip(dataset.features, dataset.columns, strict=True)
+    }
+    labels = dataset.target.labels
+    return columns | {
+        "y": [labels[at] for at in dataset.outcomes] if labels else dataset.outcomes.tolist()
+    }
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(content, name="t.csv"):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return tmp_path / name
+
+    return save
+
+
+CLEAN = dict(zip(HEADER, map(list, zip(*ROWS, strict=True)), strict=True))
+EUROPEAN = str.maketrans(",.", ".,")
+VARIANTS = {
+    "clean": csv(),
+    "mark and CRLF": csv(end="\r\n").encode("utf-8-sig"),
+    "CR": csv(end="\r"),
+    "gzip": gzip.compress(csv().encode()),
+    "tabs": csv("\t"),
+    "bars": csv("|"),
+    "quoted": csv(quote_all=True),
+    "spaced": csv(", "),
+    "decimal commas": csv(";", lambda n: f"{n:,}".translate(EUROPEAN)),
+    "thousands": csv(number="{:,}".format),
+    "thin spaces": csv(";", lambda n: f"{n:,}".replace(",", "\u202f").replace(".", ",")),
+    "accounting": csv(number=lambda n: f"${n:,.2f}" if n > 0 else f"(${-n})"),
+    "title": "Sales, 2024\n\n" + csv(),
+    "padded title": "Sales,,,\n,,,\n" + csv(),
+    "sep line": "sep=;\n" + csv(";"),
+    "blank rows": csv(end="\n\n") + ",,,\n   \n",
+    "trailing separators": csv(end=",\n"),
+    "some trailing separators": csv().replace("no\n", "no,,\n"),
+    "n/a": csv(missing="n/a"),
+    "NA": csv(missing="NA"),
+    "day first": csv(day="{:%d/%m/%Y}".format),
+    "month first": csv(day="{0.month}/{0.day}/{0:%y}".format),
+    "dots": csv(day="{:%d.%m.%Y}".format),
+    "month names": csv(day="{:%b %d, %Y}".format),
+    "midnight": csv(day="{} 00:00:00".format),
+    "json lines": "\n".join(
+        json.dumps({k: v for k, v in zip(HEADER, row, strict=True) if v is not None}, default=str)
+        for row in ROWS
+    ),
+}
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_a_variant_reads_as_the_clean_file(saved, variant):
+    assert read(path := saved(VARIANTS[variant])) == CLEAN
+    model = tr.learn(CLEAN, target="y", **FULL)
+    assert model.predict(path).tolist() == CLEAN["y"]
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "gbk", "utf-16"])
+def test_another_encoding_must_be_named(saved, encoding):
+    path = saved(csv().encode(encoding))
+    assert read(path, encoding=encoding) == CLEAN
+    with pytest.raises(tr.DataError, match="--encoding"):
+        read(path)
+
+
+def test_workbooks_parquet_and_every_kind_of_frame(saved, tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["notes"])
+    sheet = book.create_sheet("data")
+    for row in [[], ["Sales"], HEADER, *ROWS]:
+        sheet.append(row)
+    book.save(tmp_path / "t.xlsx")
+    assert read(tmp_path / "t.xlsx", sheet="data") == CLEAN
+    with pytest.raises(tr.DataError, match="did you mean 'data'"):
+        read(tmp_path / "t.xlsx", sheet="Data")
+    pl.DataFrame(CLEAN).write_parquet(tmp_path / "t.parquet")
+    frames = [
+        pd.DataFrame(CLEAN),
+        pd.DataFrame(CLEAN).convert_dtypes(),
+        pd.DataFrame(CLEAN).astype({"kind": "category", "when": "datetime64[ns]"}),
+    ]
+    frames += [
+        pl.DataFrame(CLEAN),
+        pl.LazyFrame(CLEAN).cast({"kind": pl.Categorical}),
+        pa.table(CLEAN),
+        pa.table(CLEAN).to_pylist(),
+    ]
+    for table in [
+        tmp_path / "t.parquet",
+        pd.read_csv(io.StringIO(csv()), dtype={"y": str}),
+        *frames,
+    ]:
+        assert read(table) == CLEAN
+    assert read({"x": [Decimal("0.3"), None], "y": [True, False]}) == {
+        "x": [0.3, None],
+        "y": [True, False],
+    }
+
+
+@pytest.mark.parametrize(
+    ("content", "message", "option", "values"),
+    [
+        (
+            'x,y\n"1,234",a\n5,b\n',
+            r"t.csv, row 2, column 'x': '1,234'.*--decimal",
+            {"decimal": "comma"},
+            [1.234, 5],
+        ),
+        ("x;y\n1.234;a\n5;b\n", "row 2.*--decimal point", {"decimal": "point"}, [1.234, 5]),
+        (
+            "x,y\n01/02/2024,a\n03/04/2024,b\n",
+            "row 2.*--date-order dmy",
+            {"date_order": "mdy"},
+            [date(2024, 1, 2), date(2024, 3, 4)],
+        ),
+        (
+            "x,y\n1,a\n\n2,b\nunknown,a\n",
+            "row 5, column 'x': 'unknown' is not a number.*--missing unknown.*--categorical x",
+            {"missing": ["unknown"]},
+            [1, 2, None],
+        ),
+        ("x,y\n1,a\n2,b\n3,Total\n", "row 4.*--skip-footer 1", {"skip_footer": 1}, [1, 2]),
+        (
+            "x,y\n1,a\n2,b\nSource: us\n",
+            "row 4: found 1 cells.*--skip-footer",
+            {"skip_footer": 1},
+            [1, 2],
+        ),
+        (
+            "x,x,y\n1,3,a\n2,4,b\n",
+            "columns 1 and 2.*--rename-duplicates",
+            {"rename_duplicates": True},
+            [1, 2],
+        ),
+        (
+            "x,y\n" + "".join(f"{n}.5 kg,a\n" for n in range(6)),
+            "unit 'kg'.*--categorical x",
+            {"categorical": ["x"]},
+            [f"{n}.5 kg" for n in range(6)],
+        ),
+    ],
+)
+def test_an_ambiguous_file_names_the_place_and_the_option(saved, content, message, option, values):
+    with pytest.raises(tr.DataError, match=message):
+        read(saved(content))
+    assert read(saved(content), **option)["x"] == values
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        ("x,y\n", "no rows"),
+        ("x,y\n1,\n2,\n", "every value of the target is missing"),
+        ("x,y\n1,0.5\n2,inf\n", "row 3, column 'y': the target is inf"),
+        ('x,y\n1,"a\n2,b\n3,c\n', "row 2: a quote is not closed"),
+        ("x,y\n1,a\n2,b,c\n3,a\n", "row 3: found 3 cells"),
+        ("x,why\n1,a\n", "no column 'y'"),
+        ('x,y\n"1,5",a\n2.5,b\n', "write them all one way"),
+        ("x,y\n2024-01-01 10:00,a\n2024-01-01 10:00Z,b\n", "no time zone"),
+        ('{"x": 1, "y": 2}\n{"x": \n', "row 2: this is not a whole JSON object"),
+        (gzip.compress(b"x,y\n1,a\n" * 99)[:30], "cannot read"),
+        (b"PK\x03\x04junk", "as a workbook"),
+    ],
+)
+def test_a_bad_file_gets_a_clear_error(saved, content, message):
+    with pytest.raises(tr.DataError, match=message):
+        read(saved(content))
+
+
+def test_labels_and_codes_stay_as_typed(saved):
+    found = read(
+        saved("zip,country,flag,y\n007,NA,TRUE,None\n120,DE,false,yes\n120,None,TRUE,True\n")
+    )
+    assert found == {
+        "zip": ["007", "120", "120"],
+        "country": ["NA", "DE", "None"],
+        "flag": [True, False, True],
+        "y": ["None", "yes", "True"],
+    }
+
+
+def test_numbers_left_as_text_in_a_frame_do_not_become_categories():
+    values = [f"{n / 7:.2f}" for n in range(99)]
+    assert read({"x": [*values, "n/a"], "y": [0, 1] * 50})["x"][-2:] == [14.0, None]
+    with pytest.raises(tr.DataError, match=r"row 99, column 'x'.*missing=\['unknown'\]"):
+        read({"x": [*values, "unknown"], "y": [0, 1] * 50})
+
+
+def test_what_is_left_out_is_reported(saved):
+    rows = "".join(f"{n + 1},c{n},1,,{n % 3},{'ab'[n % 2] if n else ''}\n" for n in range(40))
+    with pytest.warns(tr.Notice) as notices:
+        model = tr.learn(saved("n,customer,same,none,x,y\n" + rows), target="y")
+    assert "left out 1 row with no target" in str(notices[0].message)
+    assert model.account.left_out == {
+        "n": "it looks like an identifier",
+        "customer": "it looks like an identifier",
+        "same": "it is constant",
+        "none": "it is empty",
+    }
+
+
+def test_spellings_are_one_value_that_every_export_honours(saved):
+    model = tr.learn(
+        saved("plan,y\nbasic,a\nbasic,a\nBasic,a\n basic ,a\npro,b\npro,b\npro,b\npro,b\npro,b\n"),
+        target="y",
+        **FULL,
+    )
+    assert 'category {"basic" | " basic " | "Basic", "pro"}' in model.to_text()
+    assert model.verify().ok
+    with pytest.warns(tr.Notice, match="read 'BASIC' as 'basic'.*\"basic\" \\| \"BASIC\""):
+        assert model.predict(saved("PLAN\nBASIC\n")).tolist() == ["a"]
+    with pytest.raises(tr.DataError, match=r"'BASIC'.*strict=False"):
+        model.predict({"plan": ["BASIC"]})
+    with pytest.warns(tr.Notice, match="2 rows have a value that the model has not seen"):
+        assert model.predict({"plan": ["BASIC", "new"]}, strict=False).tolist() == ["b", "b"]
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        ({"tenure": [1], "plan": ["pro"]}, "no column 'income'"),
+        ({"tenure": [1], "income": ["much"], "plan": ["pro"]}, "'much' is not a number"),
+        ({"tenure": [1], "income": [1], "plan": [3]}, "takes text"),
+        ({"tenure": [datetime(2024, 1, 1)], "income": [1], "plan": ["pro"]}, "needs a number"),
+        (
+            {"tenure": [1, "a"], "income": [1, 2], "plan": ["pro"] * 2},
+            "not all of one supported type",
+        ),
+        (np.zeros((1, 3)), "An array has no names"),
+    ],
+)
+def test_a_table_that_does_not_fit_the_model_is_refused(churn, table, message):
+    with pytest.raises(tr.DataError, match=message):
+        churn.predict(table)
+
+
+def test_naive_and_zoned_timestamps_do_not_mix():
+    times = pd.to_datetime(["2024-01-01 10:00", "2024-01-01 12:00"])
+    naive, zoned = (
+        tr.learn({"t": pd.Series(t)}, [0, 1], **FULL) for t in (times, times.tz_localize("UTC"))
+    )
+    assert zoned.predict({"t": pd.Series(times.tz_localize("Asia/Tokyo"))}).tolist() == [0, 0]
+    with pytest.raises(tr.DataError, match="remove the time zone"):
+        naive.predict({"t": pd.Series(times.tz_localize("UTC"))})
+    with pytest.raises(tr.DataError, match="give the values their time zone"):
+        zoned.predict({"t": pd.Series(times)})

@@ -1,0 +1,218 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import ensemble, preprocessing, tree
+from sklearn.compose import make_column_transformer
+from sklearn.decomposition import PCA
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from support.artefacts import ALL_ENGINES, engine_url
+from support.imports import assert_same, training_table, with_probes
+
+import treerules as tr
+
+FEW = {"n_estimators": 7, "max_depth": 3, "random_state": 0}
+MODELS = [
+    (tree.DecisionTreeClassifier(max_depth=6), 2),
+    (tree.DecisionTreeClassifier(max_depth=4, class_weight="balanced"), 3),
+    (tree.DecisionTreeClassifier(min_samples_split=9999), 3),
+    (tree.ExtraTreeRegressor(max_depth=5, random_state=0), 0),
+    (ensemble.RandomForestClassifier(**FEW), 3),
+    (ensemble.RandomForestClassifier(4, min_samples_leaf=1, max_samples=20, random_state=0), 2),
+    (ensemble.ExtraTreesRegressor(**FEW), 0),
+    (ensemble.GradientBoostingClassifier(**FEW), 3),
+    (ensemble.GradientBoostingClassifier(loss="exponential", **FEW), 2),
+    (ensemble.GradientBoostingRegressor(n_estimators=230, max_depth=1, loss="huber"), 0),
+    (ensemble.GradientBoostingClassifier(n_iter_no_change=1, learning_rate=1, random_state=0), 2),
+    (ensemble.HistGradientBoostingClassifier(max_iter=5), 3),
+    (
+        ensemble.HistGradientBoostingClassifier(
+            early_stopping=True, n_iter_no_change=1, learning_rate=1, random_state=0
+        ),
+        2,
+    ),
+    (ensemble.HistGradientBoostingRegressor(max_iter=5, loss="poisson"), 0),
+]
+
+
+def target(signal, n_classes):
+    return (
+        1 + np.digitize(signal, [1.5, 2.5][: n_classes - 1])
+        if n_classes
+        else 1e6 * np.exp(signal / 3)
+    )
+
+
+@pytest.mark.parametrize(("source", "n_classes"), MODELS, ids=lambda value: type(value).__name__)
+@pytest.mark.parametrize("gaps", [False, True])
+def test_a_model_is_imported_exactly(source, n_classes, gaps):
+    takes_nan = not type(source).__name__.startswith("GradientBoosting")
+    table, signal = training_table(gaps=gaps and takes_nan)
+    model = tr.from_model(
+        source.fit(table := table.drop(columns="plan"), target(signal, n_classes))
+    )
+    assert_same(model, source, with_probes(model, table, takes_nan))
+    assert model.check().ok
+
+
+@pytest.mark.parametrize(
+    ("x", "probes"),
+    [
+        ([0.1, 0.2], [0.15]),
+        ([20180130, 20180131], [20180130, 20180131, 20180132]),
+        ([1, 2, np.nan, np.nan], [1, 9e9, np.nan]),
+        ([1, 1, 1, 1], [1]),
+    ],
+)
+def test_known_traps(x, probes):
+    source = tree.DecisionTreeClassifier().fit(
+        pd.DataFrame({"x": x}), [0] * (len(x) // 2) + [1] * (len(x) // 2)
+    )
+    assert_same(tr.from_model(source), source, pd.DataFrame({"x": [*probes, np.nan]}))
+
+
+def test_native_categories_reordered_unseen_and_null():
+    table, signal = training_table()
+    source = ensemble.HistGradientBoostingRegressor(max_iter=6).fit(
+        table.astype({"plan": "category"}), signal
+    )
+    rows = with_probes(model := tr.from_model(source), table)
+    assert_same(
+        model,
+        source,
+        rows,
+        rows.astype({"plan": pd.CategoricalDtype(sorted(set(rows.plan.dropna()), reverse=True))}),
+    )
+
+
+@pytest.mark.parametrize(
+    ("numbers", "categories"),
+    [
+        (
+            [SimpleImputer(strategy="median"), preprocessing.StandardScaler()],
+            [preprocessing.OneHotEncoder(handle_unknown="ignore")],
+        ),
+        (
+            [preprocessing.MinMaxScaler(clip=True), SimpleImputer(add_indicator=True)],
+            [
+                SimpleImputer(strategy="most_frequent"),
+                preprocessing.OneHotEncoder(
+                    handle_unknown="infrequent_if_exist", max_categories=3, drop="first"
+                ),
+            ],
+        ),
+        (
+            [preprocessing.RobustScaler(), preprocessing.MaxAbsScaler()],
+            [
+                preprocessing.OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1),
+                preprocessing.StandardScaler(),
+            ],
+        ),
+    ],
+)
+@pytest.mark.parametrize(
+    "final",
+    [tree.DecisionTreeClassifier(max_depth=7), ensemble.RandomForestClassifier(**FEW)],
+    ids=["tree", "forest"],
+)
+@pytest.mark.filterwarnings("ignore:Found unknown categories")
+def test_a_pipeline_is_folded_into_the_original_columns(numbers, categories, final):
+    table, signal = training_table()
+    columns = make_column_transformer(
+        (make_pipeline(*categories), ["plan"]),
+        (make_pipeline(*numbers), ["a", "income"]),
+        remainder="passthrough",
+    )
+    source = GridSearchCV(make_pipeline(columns, final), {}, cv=2).fit(
+        table, np.where(signal > 2, "yes", "no")
+    )
+    model = tr.from_model(source, target="churn")
+    assert {f.name: f.kind for f in model.features} == {
+        "plan": "category",
+        "a": "number",
+        "income": "number",
+        "b c": "number",
+    }
+    assert_same(model, source, with_probes(model, table))
+
+
+def test_thresholds_are_shortened_only_as_far_as_changes_no_row():
+    table, signal = training_table()
+    source = tree.DecisionTreeRegressor(max_depth=6).fit(
+        table := table.drop(columns="plan"), signal
+    )
+    exact, short = tr.from_model(source), tr.from_model(source, table=table, shorten=True)
+    assert short.predict(table).tolist() == source.predict(table).tolist()
+    assert len(short.to_text()) < 0.7 * len(exact.to_text())
+
+
+@pytest.mark.parametrize(
+    ("source", "name"),
+    [
+        (LinearRegression(), "LinearRegression"),
+        (make_pipeline(PCA(1), tree.DecisionTreeRegressor()), "PCA"),
+        (
+            ensemble.GradientBoostingRegressor(init=LinearRegression(), n_estimators=1),
+            "starts from a LinearRegression",
+        ),
+        (tree.DecisionTreeRegressor(), "several outputs"),
+    ],
+)
+def test_anything_inexact_is_refused_by_name(source, name):
+    X = np.random.default_rng(0).normal(size=(30, 2))
+    with pytest.raises(tr.TreerulesError, match=name):
+        tr.from_model(source.fit(X, X if "outputs" in name else X[:, 0]))
+
+
+@pytest.mark.parametrize("engine", ALL_ENGINES)
+def test_ensembles_verify_on_every_engine(engine):
+    table, signal = training_table(gaps=False)
+    for source, n_classes in (MODELS[at] for at in (4, 7, 8, 9, 13)):
+        model = tr.from_model(
+            source.fit(table.drop(columns="plan")[:200], target(signal, n_classes)[:200])
+        )
+        result = model.verify([engine_url(engine), "python"])
+        assert result.ok, str(result)
+
+
+def test_an_ensemble_says_what_it_cannot_do_and_simplifies_by_member():
+    table, signal = training_table()
+    model = tr.from_model(
+        ensemble.RandomForestClassifier(3, random_state=0).fit(
+            table := table.drop(columns="plan"), signal > 2
+        )
+    )
+    for action in (
+        lambda: model.apply(table),
+        lambda: model.diff(model),
+        model.to_svg,
+        model.report,
+    ):
+        with pytest.raises(tr.TreerulesError, match="no exact meaning for an ensemble"):
+            action()
+    assert model.simplify().n_rules < model.n_rules
+    assert model.simplify().predict_proba(table).tolist() == model.predict_proba(table).tolist()
+
+
+@pytest.mark.parametrize("is_number", [False, True])
+def test_distill_imitates_any_model_and_reports_honest_agreement(is_number):
+    (table, signal), fresh = (
+        training_table(3000, gaps=False),
+        training_table(3000, gaps=False, seed=1)[0].drop(columns="plan"),
+    )
+    teacher = (LinearRegression() if is_number else LogisticRegression(max_iter=999)).fit(
+        table := table.drop(columns="plan"), signal if is_number else signal > 2
+    )
+    with pytest.warns(tr.Notice, match="600 held-out rows"):
+        model = tr.distill(teacher, table, max_rules=12)
+    assert model.n_rules <= 12
+    assert (
+        0.8
+        < model.agreement
+        == pytest.approx(
+            model.evaluate(fresh, teacher.predict(fresh))["r2" if is_number else "accuracy"],
+            abs=0.04,
+        )
+    )
