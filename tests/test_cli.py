@@ -115,7 +115,7 @@ def test_exit_codes(cli, churn_text):
         churn_text.replace("otherwise loyal:", "rule loyal: if tenure > 24 then")
     )
     Path("moved.rules").write_text(churn_text.replace("31000", "19000"))
-    Path("untidy.rules").write_text(untidy := churn_text.replace(" and ", "\n and "))
+    Path("untidy.rules").write_text(untidy := churn_text.replace(" and plan", "\n and plan"))
     Path("old.sql").write_text(tr.load("moved.rules").to_sql("sqlite"))
     expected = {
         0: [

@@ -4,6 +4,7 @@ import pytest
 from support.random_rules import model_of, random_ruleset
 
 import treerules as tr
+from treerules.language import parser
 
 
 def test_the_documented_file_is_written_back_as_it_is(churn, churn_text):
@@ -149,3 +150,15 @@ def test_damaged_files_give_our_own_errors_or_round_trip():
         assert tr.parse(model.to_text()).to_text() == model.to_text()
         assert str(model.check())
     assert n_parsed > 100
+
+
+def test_the_quick_way_for_large_files_reads_the_same(monkeypatch):
+    texts = [model_of(random_ruleset(seed)).to_text() for seed in range(40)]
+    texts += [text.replace(" and ", " AND\n").replace(" then ", "\tThen ") for text in texts[:10]]
+    slow = [tr.parse(text).ruleset for text in texts]
+    assert [parser._parse(text, "", quickly=True) for text in texts] == slow
+    monkeypatch.setattr(parser, "LARGE_FILE", 0)
+    with pytest.raises(tr.RuleFileError, match=":3:25: unknown feature 'z'"):
+        tr.parse(
+            "treerules 1 target y: 0, 1\nfeature x: number\nrule a: if x > 1    and z < 2 then 1"
+        )

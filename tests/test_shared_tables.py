@@ -2,11 +2,11 @@
 
 import random
 import re
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from quality import CLASSES, DATA, NUMBERS, load, measure, summarise, treerules_learner
 from support import reference
 from support.artefacts import ALL_ENGINES, engine_url, python_answers, run_sql, table_of
 
@@ -15,8 +15,6 @@ from treerules.core.program import Program
 from treerules.grow import finishing
 
 pytestmark = pytest.mark.shared
-DATA = Path(__file__).parents[2] / "shared" / "data"
-NUMBERS = ["abalone", "ames", "auto-mpg", "concrete"]
 COMPLETE = [
     "car",
     "churn",
@@ -28,12 +26,6 @@ COMPLETE = [
     "spambase",
     "tic-tac-toe",
 ]
-CLASSES = [*COMPLETE, "adult", "hypothyroid", "mushroom", "soybean", "vote"]
-
-
-def load(name):
-    table = pd.read_csv(DATA / f"{name}.csv.gz", keep_default_na=False, na_values=[""])
-    return table, table.columns[-1]
 
 
 @pytest.mark.parametrize("algorithm", ["auto", "cart"])
@@ -117,25 +109,13 @@ def test_the_pruning_path_is_rparts(name):
     assert (excess > 1e-9).sum() == {"credit-g": 1, "diabetes": 1, "letter": 3}.get(name, 0)
 
 
-def cross_validate(names, **options):
-    """The mean score, and the geometric means of rules and of conditions, on the given folds."""
-    results = []
-    for table, target in map(load, names):
-        folds = [np.arange(len(table)) % 5 == fold for fold in range(5)]
-        models = [tr.learn(table[~held], target=target, **options) for held in folds]
-        scores = [
-            next(iter(m.evaluate(table[held]).metrics.values()))
-            for m, held in zip(models, folds, strict=True)
-        ]
-        results.append(
-            np.mean([scores, [m.n_rules for m in models], [m.n_conditions for m in models]], axis=1)
-        )
-    return np.mean(results, axis=0)[0], *np.exp(np.log(np.array(results)[:, 1:]).mean(axis=0))
-
-
 def peer_score(peer):
     peers = pd.read_csv(DATA / "peers.csv")
     return peers.score[(peers.peer == peer) & (peers.task == "classification")].mean()
+
+
+def cross_validate(names, **options):
+    return summarise([measure(*load(name), treerules_learner(**options)) for name in names])
 
 
 def test_c45_is_as_accurate_as_wekas():

@@ -279,11 +279,8 @@ class Model:
     def diff(self, other: Model, table: Any = None, **reading: Unpack[ReadArguments]) -> Diff:
         """What changes from this model to `other`, and for how many rows of `table`."""
         from treerules.review.diff import diff
-        from treerules.review.soundness import require_sound
 
         old, new = self._program("a diff"), other._program("a diff")
-        for program in (old, new):
-            require_sound(program, allow_gaps=True)
 
         def encode(features: Sequence[Feature]) -> Rows:
             (rows,) = self._batches(table, True, reading, features, stream=False)

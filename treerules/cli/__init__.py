@@ -4,7 +4,6 @@ It exits with 0 on success, 1 on a finding, and 2 on bad input or usage.
 """
 
 import io
-import os
 import signal
 import sys
 import warnings

@@ -200,9 +200,7 @@ class CategoryAxis:
         """The atom of each code, after stand-ins."""
         feature = self.feature
         atoms = np.arange(self.n_atoms)
-        if feature.missing_as is not None:
-            assert not isinstance(feature.missing_as, float)
-            atoms[feature.missing_code] = feature.codes[feature.missing_as]
+        atoms[feature.missing_code] = feature.stand_in_code
         if isinstance(feature.other_as, Special):
             atoms[feature.other_code] = atoms[feature.missing_code]
         elif feature.other_as is not None:

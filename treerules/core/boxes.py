@@ -39,7 +39,7 @@ class Space:
         self.index = {axis.feature.name: index for index, axis in enumerate(axes)}
         # Rules repeat their ancestors' conditions, so most translations are repeats.
         self.condition = cache(self._condition)
-        self.mask = cache(self._mask)
+        self._masks: dict[int, tuple[tuple[int, int], Condition]] = {}
 
     @classmethod
     def spanning(cls, features: Iterable[Feature], conditions: Iterable[Condition]) -> "Space":
@@ -56,15 +56,20 @@ class Space:
     @classmethod
     def of(cls, ruleset: Ruleset, also: Iterable[Condition] = ()) -> "Space":
         """Axis i is the ruleset's feature i."""
-        conditions = {id(c): c for rule in ruleset.rules for c in rule.conditions}
-        return cls.spanning(ruleset.features, [*conditions.values(), *also])
+        return cls.spanning(ruleset.features, [*ruleset.distinct_conditions, *also])
 
     def _condition(self, axis: int, mask: int) -> Condition:
         return self.axes[axis].decode(mask)
 
-    def _mask(self, condition: Condition) -> tuple[int, int]:
-        axis = self.index[condition.feature]
-        return axis, self.axes[axis].encode(condition)
+    def mask(self, condition: Condition) -> tuple[int, int]:
+        """Its axis and its mask. Remembered by identity, because hashing a condition is slow."""
+        if (known := self._masks.get(id(condition))) is None:
+            axis = self.index[condition.feature]
+            known = self._masks[id(condition)] = (
+                (axis, self.axes[axis].encode(condition)),
+                condition,
+            )
+        return known[0]
 
     def box(self, conditions: Iterable[Condition]) -> Box:
         box: Box = {}

@@ -14,6 +14,7 @@ from typing import NamedTuple
 from treerules.core.axes import OrderedAxis, lowest_atom
 from treerules.core.boxes import Box, Space, intersects, is_empty
 from treerules.core.errors import LimitError
+from treerules.core.memory import bulk_allocation
 
 # In visits of a box to a region. Rules that came from a tree need about two per condition.
 BASE_BUDGET = 1_500_000
@@ -69,6 +70,7 @@ class Carving:
                 pending.append(test.first_child + 1)
 
 
+@bulk_allocation()
 def carve(
     space: Space,
     boxes: Sequence[Box],

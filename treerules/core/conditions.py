@@ -94,8 +94,6 @@ def bounds_at(feature: Feature, cut: float) -> tuple[Bound, Bound]:
 
 def restated(condition: Condition, feature: Feature, raw: Feature) -> Condition:
     """The same condition for `raw`, which has no stand-ins and may declare more categories."""
-    if raw == feature:
-        return condition
     missing = condition.accepts_missing
     if isinstance(condition, Interval):
         if feature.missing_as is not None:

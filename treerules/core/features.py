@@ -92,6 +92,12 @@ class Feature:
         codes = {category: code for code, category in enumerate(self.categories)}
         return codes | {spelling: codes[category] for spelling, category in self.spellings}
 
+    @property
+    def stand_in_code(self) -> int:
+        """The code that a missing value counts as."""
+        assert not isinstance(self.missing_as, float)
+        return self.missing_code if self.missing_as is None else self.codes[self.missing_as]
+
     @cached_property
     def unseen_value(self) -> Category:
         """An example of `other`, of the same type as the categories."""

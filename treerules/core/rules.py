@@ -1,7 +1,7 @@
 """Rules and the ruleset, which is the whole model."""
 
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property, reduce
+from functools import cached_property, reduce
 from operator import add
 
 from treerules.core.conditions import Condition, count_comparisons, restated
@@ -64,8 +64,13 @@ class Ruleset:
         return {feature.name: feature for feature in self.features}
 
     @cached_property
+    def distinct_conditions(self) -> list[Condition]:
+        """By identity, which is quick and finds most repeats, since rules share their objects."""
+        return list({id(c): c for rule in self.rules for c in rule.conditions}.values())
+
+    @cached_property
     def used_features(self) -> tuple[Feature, ...]:
-        used = {condition.feature for rule in self.rules for condition in rule.conditions}
+        used = {condition.feature for condition in self.distinct_conditions}
         return tuple(feature for feature in self.features if feature.name in used)
 
     @property
@@ -87,8 +92,16 @@ class Ruleset:
         at least its categories. Policies, which speak of replaced values, are left out.
         """
         own, wider = self.feature_named, {feature.name: feature for feature in features}
-        resolve = cache(lambda c: restated(c, own[c.feature], wider[c.feature]))
-        rules = tuple(replace(r, conditions=tuple(map(resolve, r.conditions))) for r in self.rules)
+        changed = (c for c in self.distinct_conditions if own[c.feature] != wider[c.feature])
+        new = {id(c): restated(c, own[c.feature], wider[c.feature]) for c in changed}
+        rules = (
+            self.rules
+            if not new
+            else tuple(
+                replace(r, conditions=tuple(new.get(id(c), c) for c in r.conditions))
+                for r in self.rules
+            )
+        )
         return replace(self, features=features, rules=rules, policies=())
 
     def place(self, source: Source) -> str:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from treerules.core.evidence import losses, shares, weighted
 from treerules.core.features import Feature, Label, Target
+from treerules.core.memory import bulk_allocation
 from treerules.core.policies import Policy
 from treerules.core.rules import Rule, Ruleset
 from treerules.core.splits import LEAF, NO_ROUTES, Splits
@@ -134,6 +135,7 @@ class Tree:
             np.add.at(below, self.parent[level], below[level] + differs[level])
         return self.pruned(below == 0)
 
+    @bulk_allocation()
     def to_ruleset(self) -> tuple[Ruleset, list[int]]:
         """One rule per reachable leaf, with the tests on its path intersected; and those leaves."""
         space = self.splits.space(self.features)

@@ -43,7 +43,11 @@ class Encoder:
     def rows(self, table: Table) -> Rows:
         """A float matrix is read where it lies."""
         matrix, names = table.matrix, [feature.name for feature in self.features]
-        is_plain = type(matrix) is np.ndarray and matrix.dtype in (np.float32, np.float64)
+        is_plain = (
+            type(matrix) is np.ndarray
+            and matrix.dtype in (np.float32, np.float64)
+            and all(stride >= 0 and not stride % matrix.itemsize for stride in matrix.strides)
+        )
         if is_plain and names and all(feature.kind is Kind.NUMBER for feature in self.features):
             return Rows(
                 {name: table.position[table.require(name)] for name in names}, table.n_rows, matrix

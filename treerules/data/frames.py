@@ -1,6 +1,7 @@
 """Tables that are already in memory: pandas, polars, Arrow, arrays, and dicts or lists."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,16 @@ from treerules.core.errors import DataError
 from treerules.data.options import ReadOptions
 from treerules.data.table import Cells, Origin, Table
 
+MAX_ROWS_COPIED = 10_000
 
-def _is_from(library: str, thing: object) -> bool:
-    return any(base.__module__.partition(".")[0] == library for base in type(thing).__mro__)
+
+@cache
+def _libraries_of(kind: type) -> set[str]:
+    return {base.__module__.partition(".")[0] for base in kind.__mro__}
+
+
+def _is_from(library: str, thing: Any) -> bool:
+    return library in _libraries_of(thing.__class__)
 
 
 def cells_of(values: Any) -> Cells:
@@ -41,9 +49,7 @@ def table_of(data: Any, options: ReadOptions) -> Table:
     if _is_from("polars", data) and hasattr(data, "collect"):
         data = data.collect()
     if _is_from("pandas", data) and getattr(data, "ndim", 0) == 2:
-        keys = list(data.columns)
-        names = list(map(_column_name, keys))
-        return Table(names, lambda at: cells_of(data[keys[at]]), len(data), origin)
+        return _from_pandas(data, origin)
     if _is_from("polars", data) and hasattr(data, "columns"):
         return Table(data.columns, lambda at: cells_of(data.to_series(at)), len(data), origin)
     if isinstance(data, Mapping):
@@ -56,6 +62,16 @@ def table_of(data: Any, options: ReadOptions) -> Table:
     if isinstance(data, np.ndarray) and data.dtype.names:
         return _from_columns({name: data[name] for name in data.dtype.names}, origin)
     return _from_matrix(data, origin)
+
+
+def _from_pandas(frame: Any, origin: Origin) -> Table:
+    keys = frame.columns.tolist()
+    names = list(map(_column_name, keys))
+    # pandas takes longer to hand out a column than to copy a short one.
+    if len(frame) <= MAX_ROWS_COPIED and set(frame.dtypes.tolist()) == {np.dtype(np.float64)}:
+        matrix = frame.to_numpy()
+        return Table(names, lambda at: matrix[:, at], len(frame), origin)
+    return Table(names, lambda at: cells_of(frame[keys[at]]), len(frame), origin)
 
 
 def _from_columns(data: Mapping[Any, Any], origin: Origin) -> Table:

@@ -1,6 +1,6 @@
 """Lays a plan out as chains of tests, the form that both SQL and Python run fastest.
 
-At each fork the side that nests less goes under the test and the other continues the chain, so
+At each fork the side with fewer leaves goes under the test and the other continues the chain, so
 nesting grows with the logarithm of the number of leaves however deep the plan is.
 """
 
@@ -48,7 +48,7 @@ class _Fork(NamedTuple):
     test: Test
     under: "_Fork | str"
     onward: "_Fork | str"
-    nesting: int
+    n_leaves: int
 
 
 def minimal_test(axis: Axis, mask: int, allowed: int) -> Test:
@@ -100,14 +100,13 @@ class Layout:
             elif len(sides) == 1 or (isinstance(sides[0], str) and sides[0] == sides[1]):
                 built[node] = sides[0]
             else:
-                nesting = [0 if isinstance(side, str) else side.nesting for side in sides]
+                sizes = [1 if isinstance(side, str) else side.n_leaves for side in sides]
                 # Between equals, the side without missing values has the simpler test.
                 under = int(
-                    (nesting[1], masks[1] & axis.missing) < (nesting[0], masks[0] & axis.missing)
+                    (sizes[1], masks[1] & axis.missing) < (sizes[0], masks[0] & axis.missing)
                 )
                 test = minimal_test(axis, masks[under], masks[0] | masks[1])
-                deepest = max(nesting[under] + 1, nesting[1 - under])
-                built[node] = _Fork(test, sides[under], sides[1 - under], deepest)
+                built[node] = _Fork(test, sides[under], sides[1 - under], sum(sizes))
         return list(_flatten(built[0], max_nesting))
 
 

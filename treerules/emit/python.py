@@ -5,6 +5,7 @@ from functools import partial
 
 from treerules.core.ensemble import BLOCK, Ensemble, Member
 from treerules.core.features import Feature, Kind
+from treerules.core.memory import bulk_allocation
 from treerules.core.program import Program
 from treerules.core.templates import Templates
 from treerules.emit.chains import Layout, Line
@@ -60,6 +61,7 @@ _TEMPLATES = Templates(
 )
 
 
+@bulk_allocation()
 def write_python(model: Program | Ensemble) -> str:
     source = model if isinstance(model, Ensemble) else model.ruleset
     features: Sequence[Feature] = source.used_features

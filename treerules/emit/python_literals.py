@@ -24,6 +24,7 @@ _TAKEN = {
     "row",
     "totals",
     "decide",
+    "decide_fast",
     "predict",
     "rule",
 }

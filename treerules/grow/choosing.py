@@ -27,6 +27,8 @@ CHOOSE, SCORE_ALL = -1, -2
 # C4.5's own constants: the slack on the average gain, and the cap on a numeric branch's minimum.
 AVERAGE_SLACK = 1e-3
 MAX_MIN_BRANCH = 25
+# Each category gains about half a bit by chance alone, so those past this many are charged twice.
+FEW_GROUPS = 8
 
 
 @helper
@@ -65,11 +67,17 @@ def choose_feature(
         else:
             best_grouping(items, feature, found, node, by_target, problem, scratch)
             choices = found["n_groups"] - 1.0
-            choices = math.log2(choices) if feature["style"] == ONE_VALUE else choices - 1
+            if feature["style"] == ONE_VALUE:
+                choices = math.log2(choices)
+            else:
+                choices += max(0.0, choices - FEW_GROUPS) - 1
             cost = 0.0 if feature["style"] == MULTIWAY else rules["subset_cost"] * bit * choices
         found["net_gain"] = found["gain"] - cost
         if found["net_gain"] > best + tie:
             chosen, best = f, found["net_gain"]
+            # Nothing beats a perfect split, and most of a full tree's nodes are tiny and have one.
+            if best + tie >= node["impurity"] and not scores_all:
+                break
     if rules["by_gain_ratio"] and wanted < 0:
         chosen = _by_gain_ratio(scratch.candidates, node, problem)
     if chosen == CLOSED:

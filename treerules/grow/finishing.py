@@ -1,10 +1,12 @@
 """Turns the kernel's nodes into a tree with real thresholds."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
 from treerules.core.evidence import supported_labels
+from treerules.core.features import Feature, Kind
 from treerules.core.splits import LEAF, Splits
 from treerules.core.tree import Tree
 from treerules.grow.grower import Piece, growing_weights
@@ -28,11 +30,7 @@ def finish(piece: Piece, sample: Sample) -> Tree:
         nodes["route_start"].copy(),
         piece.routes,
     )
-    cuts = np.flatnonzero((splits.feature != LEAF) & (splits.route_start < 0))
-    cuts = cuts[np.argsort(splits.feature[cuts], kind="stable")]
-    tested, starts = np.unique(splits.feature[cuts], return_index=True)
-    for index, at in zip(tested.tolist(), np.split(cuts, starts[1:]), strict=False):
-        splits = _place_cuts(splits, nodes, at, sample, index)
+    splits = _place_cuts(splits, nodes, sample)
     counts = piece.counts
     if dataset.weights is not None or dataset.target.class_weights or dataset.target.costs:
         counts = round_counts(counts / growing_weights(sample), dataset.weights)
@@ -66,30 +64,48 @@ def with_recounted_statistics(tree: Tree, sample: Sample, criterion: str) -> Tre
     return with_labels(replace(tree, counts=counts, impurity=np.array(impurity)))
 
 
-def _place_cuts(splits: Splits, nodes: Array, at: Array, sample: Sample, index: int) -> Splits:
-    """Fills in the nodes `at`, which all cut the same feature."""
-    feature, column = sample.dataset.features[index], sample.dataset.columns[index]
-    first = splits.first_child[at]
-    below = column[nodes["row_below"][first]].astype(np.float64)
-    above = column[nodes["row_above"][first]].astype(np.float64)
-    if feature.is_ordered:
-        upper = thresholds_for(feature.kind, below, above, sample.surveys[index].is_whole)
-        upper[np.isnan(above)] = np.inf
-        stand_in = feature.missing_as
-    else:
-        upper = np.where(above == feature.missing_code, np.inf, (below + above) // 2)
-        stand_in = feature.codes.get(feature.missing_as)  # type: ignore[arg-type]
-    if stand_in is not None:
-        missing_branch = upper < float(stand_in)
-    else:
-        heavier = nodes["weight"][first + 1] > nodes["weight"][first] * (1 + 1e-9)
-        learned = nodes["missing_branch"][at]
-        missing_branch = np.where(learned < 0, heavier, learned)
-    if feature.is_ordered:
-        splits.upper[first], splits.missing_branch[at] = upper, missing_branch
-        return splits
-    # Ranked categories are cut like numbers, but still tested as sets.
-    routes = (np.arange(feature.missing_code + 1) > upper[:, None]).astype(np.uint16)
-    routes[:, feature.other_code :] = missing_branch[:, None]
+def _place_cuts(splits: Splits, nodes: Array, sample: Sample) -> Splits:
+    features, columns = sample.dataset.features, sample.dataset.columns
+    at = np.flatnonzero((splits.feature != LEAF) & (splits.route_start < 0))
+    at = at[np.argsort(splits.feature[at], kind="stable")]
+    tested, first = splits.feature[at], splits.first_child[at]
+    starts = np.searchsorted(tested, np.arange(len(features) + 1)).tolist()
+    spans = {
+        index: slice(*ends) for index, ends in enumerate(pairwise(starts)) if ends[0] < ends[1]
+    }
+    rows = np.array([nodes["row_below"][first], nodes["row_above"][first]])
+    below, above = gaps = np.empty(rows.shape)
+    for index, span in spans.items():
+        gaps[:, span] = columns[index][rows[:, span]]
+    # Numbers are done all at once, which on a small table takes far less time than one by one.
+    upper = thresholds_for(
+        Kind.NUMBER, below, above, np.array([s.is_whole for s in sample.surveys])[tested]
+    )
+    stand_in = np.full(len(at), np.nan)
+    for index, span in spans.items():
+        feature = features[index]
+        if not feature.is_ordered:
+            is_last = above[span] == feature.missing_code
+            upper[span] = np.where(is_last, np.inf, (below[span] + above[span]) // 2)
+        elif feature.kind is not Kind.NUMBER:
+            upper[span] = thresholds_for(feature.kind, below[span], above[span], True)
+        if feature.missing_as is not None:
+            stand_in[span] = feature.missing_as if feature.is_ordered else feature.stand_in_code
+    upper[np.isnan(above)] = np.inf
+    heavier = nodes["weight"][first + 1] > nodes["weight"][first] * (1 + 1e-9)
+    learned = np.where(nodes["missing_branch"][at] < 0, heavier, nodes["missing_branch"][at])
+    splits.upper[first] = upper
+    splits.missing_branch[at] = np.where(np.isnan(stand_in), learned, upper < stand_in)
+    for index, span in spans.items():
+        if not features[index].is_ordered:
+            splits = _as_routes(splits, at[span], features[index])
+    return splits
+
+
+def _as_routes(splits: Splits, at: Array, feature: Feature) -> Splits:
+    """Ranked categories are cut like numbers, but still tested as sets."""
+    upper = splits.upper[splits.first_child[at], None]
+    routes = (np.arange(feature.missing_code + 1) > upper).astype(np.uint16)
+    routes[:, feature.other_code :] = splits.missing_branch[at, None]
     splits.route_start[at] = len(splits.routes) + routes.shape[1] * np.arange(len(at))
     return splits._replace(routes=np.concatenate([splits.routes, routes.ravel()]))

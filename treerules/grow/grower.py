@@ -210,10 +210,16 @@ def _features(sample: Sample, growth: Growth) -> Array:
         if feature.is_ordered or feature.name in dataset.ranked:
             records.append((THRESHOLD, 0, 0, growth.monotone.get(feature.name, 0), 0, 0))
             continue
-        stand_in = feature.codes.get(feature.missing_as, feature.missing_code)  # type: ignore[arg-type]
         n_codes = feature.missing_code + 1
         records.append(
-            (growth.category_style, n_codes, stand_in, 0, is_many and not all(many), slots)
+            (
+                growth.category_style,
+                n_codes,
+                feature.stand_in_code,
+                0,
+                is_many and not all(many),
+                slots,
+            )
         )
         slots += n_codes
     return np.array(records, FEATURE)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from treerules.core.dataset import Column
-from treerules.core.jit import Kernel
+from treerules.core.jit import Kernel, inlined
 from treerules.grow.layout import (
     LABEL_BITS,
     MISSING_RANK,
@@ -27,24 +27,36 @@ class Survey(NamedTuple):
     is_whole: bool
 
 
+@inlined
+def _reordered(bits: int) -> int:
+    """Makes a float's bits compare as it does; and, applied again, restores them."""
+    return bits ^ ((bits >> 63) & _LARGEST)
+
+
 @Kernel
-def _pack(values: Array, bits: Array, items: Array) -> None:
-    """The leading bits of each value, as an integer of the same order, above its row."""
+def _pack(values: Array, bits: Array, items: Array) -> bool:
+    """Puts each value's leading bits above its row. True if that loses nothing, as for float32."""
+    lost = 0
     for row in range(len(items)):
-        key = bits[row] ^ ((bits[row] >> 63) & _LARGEST)
-        if values[row] != values[row]:
-            key = _LARGEST
+        key = _reordered(bits[row]) if values[row] == values[row] else _LARGEST
         items[row] = (key & ~ROW_MASK) | row
+        lost |= bits[row] & ROW_MASK
+    return lost == 0
 
 
 @Kernel
-def _rank(values: Array, labels: Array, items: Array, ordered: Array) -> tuple[int, int, bool]:
+def _rank(
+    values: Array, is_exact: bool, labels: Array, items: Array, ordered: Array, ordered_bits: Array
+) -> tuple[int, int, bool]:
     """Finishes the sort where leading bits tie, then packs ranks. Returns -1 if that drags on."""
     n = len(items)
     for i in range(n):
-        ordered[i] = values[items[i] & ROW_MASK]
+        if is_exact:
+            ordered_bits[i] = _reordered(items[i]) & ~ROW_MASK
+        else:
+            ordered[i] = values[items[i] & ROW_MASK]
     patience = 8 * n
-    for i in range(1, n):
+    for i in range(1, 0 if is_exact else n):
         value, item, at = ordered[i], items[i], i
         while at and ordered[at - 1] > value:
             ordered[at], items[at] = ordered[at - 1], items[at - 1]
@@ -68,13 +80,13 @@ def _rank(values: Array, labels: Array, items: Array, ordered: Array) -> tuple[i
 def sort_positions(column: Column, labels: Array, items: Array) -> Survey:
     # Adding zero copies to float64 and turns -0.0 into 0.0.
     values = np.add(column, 0.0, dtype=np.float64)
-    ordered = np.empty_like(values)
-    _pack(values, values.view(np.int64), items)
+    is_exact = _pack(values, values.view(np.int64), items)
     items.sort()
-    survey = Survey(*_rank(values, labels, items, ordered))
+    ordered = values if is_exact else np.empty_like(values)
+    survey = Survey(*_rank(values, is_exact, labels, items, ordered, ordered.view(np.int64)))
     if survey.n_present < 0:
         items[:] = np.argsort(values, kind="stable")
-        survey = Survey(*_rank(values, labels, items, ordered))
+        survey = Survey(*_rank(values, False, labels, items, ordered, ordered.view(np.int64)))
     return survey
 
 

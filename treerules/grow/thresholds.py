@@ -39,7 +39,7 @@ def short_thresholds(below: Array, above: Array, is_whole: Array | bool) -> Arra
     return np.asarray(best + 0.0)
 
 
-def thresholds_for(kind: Kind, below: Array, above: Array, is_whole: bool) -> Array:
+def thresholds_for(kind: Kind, below: Array, above: Array, is_whole: Array | bool) -> Array:
     if kind is Kind.NUMBER:
         return short_thresholds(below, above, is_whole)
     middle = np.floor(below / 2 + above / 2)

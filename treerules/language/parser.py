@@ -5,6 +5,7 @@ import re
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from lark import Token
@@ -14,6 +15,7 @@ from treerules.core.ensemble import Ensemble
 from treerules.core.errors import LimitError, RuleFileError
 from treerules.core.features import Feature, Label, Target
 from treerules.core.files import MAX_FILE_BYTES
+from treerules.core.memory import bulk_allocation
 from treerules.core.policies import MonotonePolicy, OutcomePolicy, Policy, UnusedPolicy
 from treerules.core.rules import FORMAT_VERSION, Rule, Ruleset
 from treerules.core.source import Source
@@ -23,6 +25,7 @@ from treerules.language.members import Statement, read_ensemble
 from treerules.language.syntax import Node, parse_syntax
 from treerules.language.tokens import Mistake, declared_category, number_of, text_of
 
+LARGE_FILE = 30_000
 MAX_RULES = 1_000_000
 # Scores typed by hand are often rounded to two decimals.
 SCORE_SLACK = 0.005
@@ -30,11 +33,20 @@ _SECTIONS = {"otherwise": "rule", "member": "rule", "class_weights": "costs"}
 _WORD = re.compile(r"\S")
 
 
+@bulk_allocation()
 def parse_rules(text: str, path: str = "<rules>") -> Ruleset | Ensemble:
     """The ruleset as written; whether its rules overlap or leave gaps is not looked at here."""
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     _check_version_and_size(text, path)
-    (_, *statements), comments = parse_syntax(text, path)
+    if len(text) >= LARGE_FILE:
+        # On any fault the file is read again the slow way, which knows where every token stands.
+        with suppress(RuleFileError):
+            return _parse(text, path, quickly=True)
+    return _parse(text, path, quickly=False)
+
+
+def _parse(text: str, path: str, quickly: bool) -> Ruleset | Ensemble:
+    (_, *statements), comments = parse_syntax(text, path, quickly=quickly)
     sources, closing = _attach_comments(statements, comments, text)
     try:
         model = _read_statements(statements, sources, path)

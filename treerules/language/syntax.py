@@ -8,6 +8,7 @@ from importlib.resources import files
 from typing import Any
 
 from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedInput, UnexpectedToken
+from lark.lexer import PatternRE
 
 from treerules.core.errors import RuleFileError, did_you_mean
 
@@ -41,6 +42,11 @@ _CAUSES = [
     (r"`", "the closing backtick is missing"),
 ]
 
+# From one `and` to the next that is outside quotes.
+_CLAUSE = re.compile(
+    r'(?i)and((?:[^"`a]++|"(?:[^"\\]|\\.)*+"|`(?:[^`\\]|\\.)*+`|(?!(?<=\s)and\s)a)*+)'
+)
+
 _reading = threading.local()
 
 
@@ -56,14 +62,20 @@ def grammar() -> str:
     return files(__package__).joinpath("grammar.lark").read_text("utf-8")
 
 
+def _switch_off_body(terminal: Any) -> None:
+    if terminal.name == "BODY":
+        terminal.pattern = PatternRE("(?!).")
+
+
 @cache
-def _parser() -> Lark:
+def _parser(quickly: bool = False) -> Lark:
     return Lark(
         grammar(),
         parser="lalr",
         start=["file", "conditions"],
         transformer=_Nodes(),
         lexer_callbacks={"COMMENT": _keep_comment},
+        edit_terminals=None if quickly else _switch_off_body,
     )
 
 
@@ -72,15 +84,31 @@ def _keep_comment(comment: Token) -> Token:
     return comment
 
 
-def parse_syntax(text: str, path: str, start: str = "file") -> tuple[Node, list[Token]]:
-    """The top node, and every comment."""
+def parse_syntax(
+    text: str, path: str, start: str = "file", quickly: bool = False
+) -> tuple[Node, list[Token]]:
+    """The top node, and every comment. Done `quickly`, tokens in conditions lose their places."""
     comments: list[Token] = []
     _reading.comments = comments
+    parser = _parser(quickly)
+
+    @cache
+    def condition(clause: str) -> Node:
+        tests: Any = parser.parse(clause, start="conditions")
+        return tuple(tests[1:])
+
+    def opened(statement: Node) -> Node:
+        if statement[0] != "rule" or not isinstance(body := statement[3], Token):
+            return statement
+        clauses = _CLAUSE.findall(f"and{body[2:-4]}")
+        tests = [test for clause in clauses for test in condition(clause.strip())]
+        return (*statement[:3], ("conditions", *tests), *statement[4:])
+
     try:
-        node: Any = _parser().parse(text, start=start)
+        node: Any = parser.parse(text, start=start)
+        return (node[0], *map(opened, node[1:])), comments
     except UnexpectedInput as error:
-        raise _explain(error, text, path) from None
-    return node, comments
+        raise (RuleFileError(path) if quickly else _explain(error, text, path)) from None
 
 
 def _explain(error: UnexpectedInput, text: str, path: str) -> RuleFileError:
@@ -93,7 +121,7 @@ def _explain(error: UnexpectedInput, text: str, path: str) -> RuleFileError:
     found = word.group()[:40]
     state: Any = error.interactive_parser
     terminals = state.accepts()
-    expected = sorted({_describe(terminal) for terminal in terminals})
+    expected = sorted({_describe(terminal) for terminal in terminals - {"BODY"}})
     problem = f"expected {'a value' if 'TEXT' in terminals else ' or '.join(expected)} but "
     problem += "the text ends here" if at_end else f"found {_show(found)}"
     return RuleFileError(

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from treerules.core.conditions import Condition
 from treerules.core.ensemble import Ensemble
 from treerules.core.features import Feature
+from treerules.core.memory import bulk_allocation
 from treerules.core.policies import MonotonePolicy, OutcomePolicy, Policy
 from treerules.core.rules import FORMAT_VERSION, Rule, Ruleset
 from treerules.core.templates import Templates
@@ -84,6 +85,7 @@ _TEMPLATES = Templates(
 )
 
 
+@bulk_allocation()
 def write_rules(model: Ruleset | Ensemble) -> str:
     features = {feature.name: feature for feature in model.features}
     return _TEMPLATES.render(
@@ -95,6 +97,7 @@ def write_rules(model: Ruleset | Ensemble) -> str:
     )
 
 
+@bulk_allocation()
 def fingerprint(model: Ruleset | Ensemble) -> str:
     """Changes with anything a file says, but not with comments, layout or the order of rules."""
     target, features = model.target, {feature.name: feature for feature in model.features}

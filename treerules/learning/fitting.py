@@ -97,7 +97,10 @@ class Fitter:
 
     @property
     def can_look_ahead(self) -> bool:
-        return self.recipe.searches and self.sample.lists.size <= MAX_CELLS_FOR_SEARCH
+        is_small = (
+            self.sample.lists.size <= MAX_CELLS_FOR_SEARCH and self.sample.n_rows <= ROWS_ENOUGH
+        )
+        return self.recipe.searches and is_small
 
     def _stopped(self, piece: Piece, sample: Sample) -> Tree:
         """Some stopping rules are simpler to apply after growing, to the same effect."""

@@ -24,8 +24,8 @@ DEFAULTS = {
 }
 STYLES = {"subsets": SUBSET, "one_vs_rest": ONE_VALUE, "multiway": MULTIWAY}
 RARE = 0.1
-# The default learner charges half of the description length that C4.5 charges for a cut.
-CHOICE_COST = 0.5
+# The default learner charges this share of the description length that C4.5 charges for a cut.
+CHOICE_COST = 0.3
 # Errors come in whole rows and tie often; a little impurity ranks the ties.
 ERRORS_THEN_IMPURITY = Cost(1.0, 0.05)
 

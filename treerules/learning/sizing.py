@@ -13,7 +13,7 @@ MAX_STEPS = 60
 # The named algorithms take the smallest subtree this close to the best.
 STANDARD_ERRORS = 0.5
 # Each e-fold growth in leaves must remove this share of the baseline's loss...
-PRICE_OF_SIZE = 0.01
+PRICE_OF_SIZE = 0.012
 # ...but no more than this many standard errors of accuracy are ever given up for size,
 MAX_SACRIFICE = 1.0
 # and this many always are.

@@ -39,19 +39,25 @@ class Validation:
     def __init__(self, trials: Sequence[Trial], alphas: Array, loss: str, n_rows: float) -> None:
         self.alphas, self.loss, self.n_rows = alphas, loss, n_rows
         self._trials = trials
-        self._absorbed = [trial.path.leaves_at(alphas) for trial in trials]
         self._weights = np.concatenate([row_weights(trial.rows) for trial in trials])
-        moments = [self._moments(self.losses(step)) for step in range(len(alphas))]
+        nodes, moments = [trial.leaves for trial in trials], []
+        for alpha in alphas:
+            nodes = self._climb(alpha, nodes)
+            moments.append(self._moments(self._losses_at(nodes, loss)))
         self.mean, self.standard_error = np.array(moments).T
 
-    def losses(self, step: int, loss: str | None = None) -> Array:
+    def _climb(self, alpha: float, nodes: Sequence[Array]) -> list[Array]:
+        return [t.path.leaves_at(alpha, own) for t, own in zip(self._trials, nodes, strict=True)]
+
+    def _losses_at(self, nodes: Sequence[Array], loss: str) -> Array:
+        pairs = zip(self._trials, nodes, strict=True)
         return np.concatenate(
-            [
-                row_losses(
-                    t.path.tree, absorbed[step][t.leaves], t.rows.outcomes, loss or self.loss
-                )
-                for t, absorbed in zip(self._trials, self._absorbed, strict=True)
-            ]
+            [row_losses(t.path.tree, own, t.rows.outcomes, loss) for t, own in pairs]
+        )
+
+    def _losses(self, step: int, loss: str) -> Array:
+        return self._losses_at(
+            self._climb(self.alphas[step], [t.leaves for t in self._trials]), loss
         )
 
     def _moments(self, losses: Array) -> tuple[float, float]:
@@ -61,12 +67,9 @@ class Validation:
         variance = (self._weights * ((losses - mean) / scale) ** 2).sum() / total
         return mean, scale * float(np.sqrt(variance / self.n_rows))
 
-    def mean_of(self, step: int, loss: str) -> float:
-        return self._moments(self.losses(step, loss))[0]
-
     def advantage(self, step: int, over: int, loss: str) -> float:
         """By how many standard errors of their difference one subtree beats another."""
-        mean, error = self._moments(self.losses(over, loss) - self.losses(step, loss))
+        mean, error = self._moments(self._losses(over, loss) - self._losses(step, loss))
         return mean / max(error, 1e-9 * abs(mean)) if mean else 0.0
 
     def within(self, standard_errors: float) -> Array:

@@ -107,15 +107,14 @@ class PruningPath:
     def n_leaves(self, alphas: Floats) -> NDArray[np.int64]:
         return self.total(np.ones(self.tree.n_nodes), alphas).astype(np.int64)
 
-    def leaves_at(self, alphas: Floats) -> NDArray[np.int32]:
-        """For each alpha (rows) and each node (columns), the leaf that has absorbed it."""
-        tree = self.tree
-        absorbed = np.repeat(np.arange(tree.n_nodes, dtype=np.int32)[:, None], len(alphas), axis=1)
-        for level in tree.levels[1:]:
-            parent = tree.parent[level]
-            is_gone = self.leaf_from[parent, None] <= alphas
-            absorbed[level] = np.where(is_gone, absorbed[parent], absorbed[level])
-        return np.ascontiguousarray(absorbed.T)
+    def leaves_at(self, alpha: float, nodes: NDArray[np.int64]) -> NDArray[np.int64]:
+        """The leaves that have absorbed some nodes by this alpha."""
+        nodes, parent, climbing = nodes.copy(), self.tree.parent, np.arange(len(nodes))
+        while len(climbing):
+            own = nodes[climbing]
+            climbing = climbing[(own > 0) & (self.leaf_from[parent[own]] <= alpha)]
+            nodes[climbing] = parent[nodes[climbing]]
+        return nodes
 
     def subtree(self, alpha: float) -> Tree:
         return self.tree.pruned(self.leaf_from <= alpha * (1 + TIE))

@@ -11,12 +11,13 @@ from treerules.core.boxes import Box, Row, Space, intersection
 from treerules.core.coverage import Coverage
 from treerules.core.errors import LimitError, TreerulesError
 from treerules.core.features import Feature, Kind, Label
+from treerules.core.memory import bulk_allocation
 from treerules.core.program import Program
 from treerules.core.rules import Rule, Ruleset
 from treerules.language.results import Result
 from treerules.language.spelling import spell_conditions, spell_declaration, spell_name, spell_value
 from treerules.language.writer import spell_policy
-from treerules.review.soundness import witness
+from treerules.review.soundness import require_sound, witness
 from treerules.runtime.predictor import Predictor
 from treerules.runtime.rows import Rows
 from treerules.simplify.passes import fewest_boxes
@@ -64,20 +65,21 @@ class Diff(Result):
         object.__setattr__(self, "equivalent", not self.changes)
 
 
+@bulk_allocation()
 def diff(old: Ruleset, new: Ruleset, encode: Encode | None = None) -> Diff:
-    """For rulesets without overlaps. `encode` gives the user's rows for some features."""
+    """Gaps are allowed, but overlaps are not. `encode` gives the user's rows for some features."""
     if old.target.is_number != new.target.is_number:
         raise TreerulesError(
             "one model predicts labels and the other a number, so they cannot be compared"
         )
     features = _common_features(old, new)
     before, after = old.on_features(features), new.on_features(features)
-    everything = [
-        c for ruleset in (before, after) for rule in ruleset.rules for c in rule.conditions
-    ]
-    decisions, scores = _differing(
-        Coverage.of(before, everything), coverage := Coverage.of(after, everything)
-    )
+    everything = [*before.distinct_conditions, *after.distinct_conditions]
+    earlier, coverage = Coverage.of(before, everything), Coverage.of(after, everything)
+    for ruleset, covered in ((old, earlier), (new, coverage)):
+        if covered.has_overlap:
+            require_sound(Program(ruleset))
+    decisions, scores = _differing(earlier, coverage)
     rows = None if encode is None else encode(features)
     changes = _changes(coverage, decisions, rows)
     moved = Counter[tuple[Any, Any]]()

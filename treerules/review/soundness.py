@@ -1,7 +1,7 @@
 """Overlaps and gaps, each with a row that shows it."""
 
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain
 
 from treerules.core.boxes import Box, Row, intersection
 from treerules.core.coverage import Coverage
@@ -72,11 +72,11 @@ def _neighbour(coverage: Coverage, gap: Box) -> Rule:
     return coverage.ruleset.rules[0]
 
 
-def require_sound(program: Program, allow_gaps: bool = False) -> None:
+def require_sound(program: Program) -> None:
     if program.is_sound:
         return
     coverage = program.coverage
-    for finding in (*islice(overlaps(coverage), 1), *islice(gaps(coverage), not allow_gaps)):
+    for finding in chain(overlaps(coverage), gaps(coverage)):
         place = program.ruleset.path + f":{finding.line}:{finding.column}" * bool(finding.line)
         lines = [
             f"{place}: {finding.kind}: {finding.message}",

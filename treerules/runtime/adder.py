@@ -8,9 +8,10 @@ from treerules.runtime.kernels import (
     ROUTED,
     TREE,
     Array,
+    Block,
     add_leaves,
+    paces,
     steps_of,
-    sure_steps,
 )
 from treerules.runtime.rows import Rows, is_worth_compiling
 
@@ -34,7 +35,7 @@ class Adder:
                     )
                     own["first"] += n_nodes
                     own["threshold"][own["kind"] == ROUTED] += n_routes
-                    trees.append((n_nodes, sure_steps(plan.splits), total, member is block[-1]))
+                    trees.append((n_nodes, *paces(plan.splits), total, member is block[-1]))
                     steps.append(own.view(np.int64))
                     routes.append(plan.splits.routes)
                     per_rule = answers.scores if ensemble.adds_scores else answers.outcomes[:, None]
@@ -52,11 +53,11 @@ class Adder:
             add_leaves if is_worth_compiling(rows.n_rows * len(trees)) else add_leaves.interpreted
         )
 
-        def run(matrix: Array, part: slice) -> None:
-            work = np.empty((2, BLOCK_ROWS + 1), np.uint32)
+        def run(block: Block, part: slice) -> None:
+            work = np.empty((2, BLOCK_ROWS + 8), np.uint32)
             subtotals = np.zeros((len(self._values), BLOCK_ROWS))
             kernel(
-                matrix,
+                block,
                 trees,
                 self._steps,
                 self._routes,

@@ -1,8 +1,9 @@
 """The loops that take rows down trees."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
 from treerules.core.jit import Kernel, helper, inlined
@@ -16,9 +17,31 @@ STEP = np.dtype(
     [("threshold", "f8"), ("first", "u4"), ("column", "u2"), ("missing", "u1"), ("kind", "u1")]
 )
 ARRIVED, CUT, ROUTED = range(3)
-# `sure_steps` is how many steps to take before looking which rows have arrived.
-TREE = np.dtype([(name, "i8") for name in ("root", "sure_steps", "total", "closes_block")])
+# Rows take `first_steps` before the first look at which have arrived, and then a few at a time.
+TREE = np.dtype(
+    [(name, "i8") for name in ("root", "first_steps", "depth", "total", "closes_block")]
+)
+LATER_STEPS = 4
 BLOCK_ROWS = 128
+
+
+class Block(NamedTuple):
+    """A matrix as flat memory, so that one compiled kernel serves every layout."""
+
+    cells: Array
+    row_step: int
+    column_step: int
+
+    @classmethod
+    def of(cls, matrix: Array) -> "Block":
+        """For a matrix that is aligned, with no negative stride."""
+        row_step, column_step = (stride // matrix.itemsize for stride in matrix.strides)
+        length = 1 + (len(matrix) - 1) * row_step + (matrix.shape[1] - 1) * column_step
+        return cls(
+            as_strided(matrix, (length,), (matrix.itemsize,), writeable=False),
+            row_step,
+            column_step,
+        )
 
 
 def steps_of(splits: Splits, column_of: Array) -> Array:
@@ -34,13 +57,13 @@ def steps_of(splits: Splits, column_of: Array) -> Array:
     return steps
 
 
-def sure_steps(splits: Splits) -> int:
-    """The depth above which half the leaves' weight lies, taking a leaf's as 1.5 ** -depth."""
-    weights = [
-        (splits.feature[level] == LEAF).sum() / 1.5 ** min(depth, 99)
-        for depth, level in enumerate(splits.levels())
-    ]
-    return int(np.searchsorted(np.cumsum(weights), sum(weights) / 2))
+def paces(splits: Splits) -> tuple[int, int]:
+    """`first_steps` and `depth`. A step too many costs far less than another look."""
+    leaves = np.array([(splits.feature[level] == LEAF).sum() for level in splits.levels()])
+    # Shallow leaves hold more of the rows.
+    arrived = np.cumsum(leaves / 1.4 ** np.minimum(np.arange(len(leaves)), 99))
+    first, depth = int(np.searchsorted(arrived, 0.8 * arrived[-1])), len(leaves) - 1
+    return depth if depth <= first + 2 else first, depth
 
 
 @inlined
@@ -51,33 +74,54 @@ def next_node(step: Any, value: Any, routes: Array) -> Any:
     return np.uint32(step["first"] + np.uint32(goes_right))
 
 
+@inlined
+def _advance(node: Any, row: Any, block: Block, steps: Array, routes: Array) -> Any:
+    step = steps[node]
+    cell = np.uint64(row * block.row_step + step["column"] * block.column_step)
+    return next_node(step, block.cells[cell], routes)
+
+
 @helper
-def _descend(block: Array, tree: Any, steps: Array, routes: Array, work: Array) -> None:
-    """Steps a block of rows together, so that no row waits on a branch or on its own last load."""
-    nodes, active, n_active = work[0], work[1], np.uint32(0)
-    for i in range(len(block)):
-        nodes[i] = tree["root"]
-    for _ in range(tree["sure_steps"]):
-        for i in range(len(block)):
-            step = steps[nodes[i]]
-            nodes[i] = next_node(step, block[i, step["column"]], routes)
-    for i in range(len(block)):
-        active[n_active] = i
-        n_active = np.uint32(n_active + (steps[nodes[i]]["kind"] != ARRIVED))
+def _descend(
+    block: Block, n_rows: int, tree: Any, steps: Array, routes: Array, work: Array
+) -> None:
+    """Steps eight rows together, in registers, so that none waits on a branch or on a load."""
+    nodes, active, n_active, n_steps = work[0], work[1], np.uint32(n_rows), tree["first_steps"]
+    for i in range(n_rows):
+        nodes[i], active[i] = tree["root"], i
     while n_active:
+        for i in range(7):
+            active[n_active + i] = active[n_active - 1]
+        for i in range(0, n_active, 8):
+            rows = active[i : i + 8]
+            a, b, c, d = nodes[rows[0]], nodes[rows[1]], nodes[rows[2]], nodes[rows[3]]
+            e, f, g, h = nodes[rows[4]], nodes[rows[5]], nodes[rows[6]], nodes[rows[7]]
+            for _ in range(n_steps):
+                a = _advance(a, rows[0], block, steps, routes)
+                b = _advance(b, rows[1], block, steps, routes)
+                c = _advance(c, rows[2], block, steps, routes)
+                d = _advance(d, rows[3], block, steps, routes)
+                e = _advance(e, rows[4], block, steps, routes)
+                f = _advance(f, rows[5], block, steps, routes)
+                g = _advance(g, rows[6], block, steps, routes)
+                h = _advance(h, rows[7], block, steps, routes)
+            nodes[rows[0]], nodes[rows[1]], nodes[rows[2]], nodes[rows[3]] = a, b, c, d
+            nodes[rows[4]], nodes[rows[5]], nodes[rows[6]], nodes[rows[7]] = e, f, g, h
         kept = np.uint32(0)
-        for i in range(n_active):
-            row = active[i]
-            step = steps[nodes[row]]
-            node = next_node(step, block[row, step["column"]], routes)
-            nodes[row], active[kept] = node, row
-            kept = np.uint32(kept + (steps[node]["kind"] != ARRIVED))
-        n_active = kept
+        for row in active[: n_active * (n_steps < tree["depth"])]:
+            active[kept] = row
+            kept = np.uint32(kept + (steps[nodes[row]]["kind"] != ARRIVED))
+        n_active, n_steps = kept, LATER_STEPS
+
+
+@inlined
+def _from_row(block: Block, row: int) -> Block:
+    return Block(block.cells[row * block.row_step :], block.row_step, block.column_step)
 
 
 @Kernel
 def find_leaves(
-    matrix: Array,
+    block: Block,
     trees: Array,
     steps: Array,
     routes: Array,
@@ -87,14 +131,14 @@ def find_leaves(
 ) -> None:
     for start in range(0, len(found), BLOCK_ROWS):
         own, nodes = found[start : start + BLOCK_ROWS], work[0]
-        _descend(matrix[start : start + BLOCK_ROWS], trees[0], steps, routes, work)
+        _descend(_from_row(block, start), len(own), trees[0], steps, routes, work)
         for i in range(len(own)):
             own[i] = answers[nodes[i]]
 
 
 @Kernel
 def add_leaves(
-    matrix: Array,
+    block: Block,
     trees: Array,
     steps: Array,
     routes: Array,
@@ -107,7 +151,7 @@ def add_leaves(
     for start in range(0, len(totals), BLOCK_ROWS):
         own, nodes = totals[start : start + BLOCK_ROWS], work[0]
         for tree in trees:
-            _descend(matrix[start : start + BLOCK_ROWS], tree, steps, routes, work)
+            _descend(_from_row(block, start), len(own), tree, steps, routes, work)
             for k in range(len(values)):
                 subtotal, value = subtotals[k], values[k]
                 for i in range(len(own)):

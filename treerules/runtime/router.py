@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from treerules.core.dataset import Dataset
 from treerules.core.features import Feature
 from treerules.core.splits import LEAF, Splits
-from treerules.runtime.kernels import BLOCK_ROWS, TREE, Array, find_leaves, steps_of, sure_steps
+from treerules.runtime.kernels import BLOCK_ROWS, TREE, Array, Block, find_leaves, paces, steps_of
 from treerules.runtime.rows import Rows, is_worth_compiling
 
 
@@ -22,7 +22,7 @@ class Router:
         self.features = [features[index] for index in self._used.tolist()]
         answers = np.arange(len(splits.feature)) if answers is None else answers
         self._answers = answers.astype(np.float64 if answers.dtype.kind == "f" else np.int64)
-        self._trees = np.array([(0, sure_steps(splits), 0, 0)], TREE)
+        self._trees = np.array([(0, *paces(splits), 0, 0)], TREE)
         self._steps: dict[tuple[int, ...], Array] = {}
 
     def route(self, rows: Rows, threads: int = 1) -> Array:
@@ -35,9 +35,9 @@ class Router:
         found = np.empty(rows.n_rows, np.int64)
         kernel = find_leaves if is_worth_compiling(rows.n_rows) else find_leaves.interpreted
 
-        def run(matrix: Array, part: slice) -> None:
-            work = np.empty((2, BLOCK_ROWS + 1), np.uint32)
-            kernel(matrix, self._trees, steps, self._splits.routes, answers, work, found[part])
+        def run(block: Block, part: slice) -> None:
+            work = np.empty((2, BLOCK_ROWS + 8), np.uint32)
+            kernel(block, self._trees, steps, self._splits.routes, answers, work, found[part])
 
         rows.each_chunk(names, 1, threads, run)
         return found.view(self._answers.dtype)

@@ -7,9 +7,9 @@ import numpy as np
 
 from treerules.core.dataset import Column
 from treerules.core.threads import spread
-from treerules.runtime.kernels import BLOCK_ROWS, Array
+from treerules.runtime.kernels import BLOCK_ROWS, Array, Block
 
-CHUNK_CELLS = 100_000
+CHUNK_CELLS = 250_000
 # In rows times trees.
 MIN_WORK_FOR_THREADS = 30_000
 MAX_WORK_PER_CALL = 20_000_000
@@ -41,7 +41,7 @@ class Rows:
         )
 
     def each_chunk(
-        self, names: Sequence[str], n_trees: int, threads: int, run: Callable[[Array, slice], None]
+        self, names: Sequence[str], n_trees: int, threads: int, run: Callable[[Block, slice], None]
     ) -> None:
         threads = threads if self.n_rows * n_trees >= MIN_WORK_FOR_THREADS else 1
         share = max(BLOCK_ROWS, min(-(-self.n_rows // threads), MAX_WORK_PER_CALL // n_trees))
@@ -50,15 +50,16 @@ class Rows:
         def run_share(start: int) -> None:
             stop = min(start + share, self.n_rows)
             if self.matrix is not None:
-                return run(self.matrix[start:stop], slice(start, stop))
+                return run(Block.of(self.matrix[start:stop]), slice(start, stop))
             size = max(2 * BLOCK_ROWS, CHUNK_CELLS // max(1, len(names)))
             # Rows a few cache lines longer than a power of two do not evict each other.
             buffer = np.zeros((max(1, len(names)), min(size, stop - start) | 8))
+            block = Block.of(buffer.T)
             for at in range(start, stop, size):
                 part = slice(at, min(at + size, stop))
                 for row, column in zip(buffer, columns, strict=False):
                     row[: part.stop - at] = column[part]
-                run(buffer.T[: part.stop - at], part)
+                run(block, part)
             return None
 
         spread(run_share, range(0, self.n_rows, share), threads)

@@ -12,6 +12,7 @@ from treerules.core.dataset import Column, Dataset
 from treerules.core.ensemble import Ensemble
 from treerules.core.errors import TreerulesError, require_choice
 from treerules.core.features import Target
+from treerules.core.memory import bulk_allocation
 from treerules.core.policies import OutcomePolicy
 from treerules.core.program import Program
 from treerules.core.rules import Rule, Ruleset
@@ -22,6 +23,7 @@ from treerules.simplify.reshaping import reshape_pairs
 K = TypeVar("K", bound=Hashable)
 
 
+@bulk_allocation()
 def simplify(
     ruleset: Ruleset,
     keep: str = "scores",

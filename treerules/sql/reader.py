@@ -11,6 +11,7 @@ from treerules.core.boxes import Box, Space, intersection, intersects, is_empty
 from treerules.core.carving import carve
 from treerules.core.errors import LimitError, did_you_mean, notify
 from treerules.core.features import Target, Value
+from treerules.core.memory import bulk_allocation
 from treerules.core.rules import Rule, Ruleset
 from treerules.simplify.passes import fewest_boxes
 from treerules.sql.dialects import dialect_named
@@ -36,6 +37,7 @@ class Case(NamedTuple):
     otherwise: Any
 
 
+@bulk_allocation()
 def read_sql(
     text: str,
     dialect_name: str | None,

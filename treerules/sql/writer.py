@@ -8,6 +8,7 @@ from typing import TypedDict
 from treerules.core.ensemble import Ensemble
 from treerules.core.errors import LimitError, TreerulesError, notify, require_choice
 from treerules.core.features import Label, Target
+from treerules.core.memory import bulk_allocation
 from treerules.core.names import unused_name
 from treerules.core.program import Program
 from treerules.language.writer import fingerprint
@@ -148,6 +149,7 @@ def _require_labels(target: Target) -> None:
         raise TreerulesError(f"{target.name!r} is a number, so it has no probabilities")
 
 
+@bulk_allocation()
 def write_sql(model: Program | Ensemble, dialect_name: str, options: SqlOptions) -> str:
     dialect = dialect_named(dialect_name)
     source = model if isinstance(model, Ensemble) else model.ruleset

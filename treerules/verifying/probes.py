@@ -9,6 +9,7 @@ from treerules.core.axes import Axis, OrderedAxis, atoms_in, lowest_atom
 from treerules.core.boxes import Box, Space, intersection
 from treerules.core.coverage import Coverage
 from treerules.core.features import Feature, Kind, Value
+from treerules.core.memory import bulk_allocation
 from treerules.core.program import Program
 
 # Past this many rows, each boundary is probed against only a few of the rules beyond it.
@@ -28,6 +29,7 @@ def arrow_type(feature: Feature) -> pa.DataType:
     )
 
 
+@bulk_allocation()
 def probe_table(programs: Sequence[Program], features: Sequence[Feature]) -> pa.Table:
     """For one ruleset, or for all the members of an ensemble."""
     budget = MAX_ROWS // len(programs)

@@ -1,0 +1,148 @@
+"""Exported SQL and Python, and imported ensembles, beside orbital, m2cgen and the libraries."""
+
+import os
+import sqlite3
+import sys
+from typing import Any
+
+import duckdb
+import numpy as np
+import pandas as pd
+import psycopg
+from sklearn.ensemble import (
+    GradientBoostingRegressor,
+    HistGradientBoostingRegressor,
+    RandomForestRegressor,
+)
+from sklearn.pipeline import Pipeline
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+from timing import report, seconds, synthetic
+
+import treerules as tr
+
+SIZES = (30, 250, 2000)
+
+
+def _table(n_rows: int) -> tuple[pd.DataFrame, Any]:
+    X, y = synthetic(n_rows, 0, 10)
+    return pd.DataFrame(X.astype(np.float64)).add_prefix("x"), y
+
+
+def _orbital(fitted: Any, dialect: str) -> str:
+    import orbital
+    import orbital.types
+
+    columns = {name: orbital.types.DoubleColumnType() for name in fitted.feature_names_in_}
+    parsed = orbital.parse_pipeline(Pipeline([("model", fitted)]), features=columns)
+    return str(orbital.export_sql("t", parsed, dialect=dialect))
+
+
+def _connections(table: pd.DataFrame) -> dict[str, Any]:
+    connections: dict[str, Any] = {
+        "duckdb": duckdb.connect(),
+        "sqlite": sqlite3.connect(":memory:"),
+    }
+    connections["duckdb"].from_df(table).create("t")
+    table[:300_000].to_sql("t", connections["sqlite"], index=False)
+    if url := os.environ.get("TREERULES_TEST_POSTGRES"):
+        connections["postgres"] = server = psycopg.connect(
+            url, autocommit=True, prepare_threshold=None
+        )
+        server.execute(
+            f"SET jit = off; CREATE TEMP TABLE t ({', '.join(f'{c} float8' for c in table)})"
+        )
+        with server.cursor().copy("COPY t FROM STDIN CSV") as copy:
+            copy.write(table[:300_000].to_csv(index=False, header=False))
+    return connections
+
+
+def sql() -> None:
+    """Running one regression tree as SQL"""
+    table, y = _table(1_000_000)
+    connections = _connections(table)
+    for n_leaves in SIZES:
+        fitted = DecisionTreeRegressor(max_leaf_nodes=n_leaves).fit(table[:100_000], y[:100_000])
+        for engine, connection in connections.items():
+
+            def total(query: str, connection: Any = connection) -> Any:
+                return connection.execute(query).fetchone()[0]
+
+            ours = (
+                f"SELECT sum(p) FROM (SELECT {tr.from_model(fitted).to_sql(engine)} AS p FROM t) q"
+            )
+            theirs = f"SELECT sum(variable) FROM ({_orbital(fitted, engine)}) q"
+            try:
+                assert np.isclose(total(ours), float(total(theirs)), rtol=1e-5)
+            except (psycopg.Error, sqlite3.Error) as error:
+                report(
+                    f"{engine}, {n_leaves:,} leaves (orbital's fails: {error})",
+                    seconds(lambda q=ours: total(q)),
+                )
+                continue
+            report(
+                f"{engine}, {n_leaves:,} leaves",
+                seconds(lambda q=ours: total(q), 3),
+                orbital=seconds(lambda q=theirs: total(q), 3),
+            )
+
+
+def python() -> None:
+    """Running one tree as Python on 20,000 rows, one call each"""
+    import m2cgen
+
+    X, y = synthetic(120_000, 2, 10)
+    rows = X[100_000:].tolist()
+    for n_leaves in SIZES:
+        fitted = DecisionTreeClassifier(max_leaf_nodes=n_leaves).fit(X[:100_000], y[:100_000])
+        exec((model := tr.from_model(fitted)).to_python(), ours := {})
+        exec(m2cgen.export_to_python(fitted), theirs := {})
+        values = [[row[int(feature.name[1:])] for feature in model.features] for row in rows]
+        peer = seconds(lambda score=theirs["score"]: all(score(row) for row in rows))
+        for name in ("decide_fast", "decide"):
+            assert [list(ours[name](*row)[2]) for row in values] == list(map(theirs["score"], rows))
+            taken = seconds(lambda f=ours[name], values=values: all(f(*row) for row in values))
+            report(f"`{name}`, {n_leaves:,} leaves", taken, m2cgen=peer)
+
+
+def ensembles() -> None:
+    """Ensembles of depth 6"""
+    import lightgbm
+    import m2cgen
+    import xgboost
+
+    table, y = _table(100_000)
+    sys.setrecursionlimit(100_000)
+    for n_trees in (100, 1000):
+        fitted = GradientBoostingRegressor(n_estimators=n_trees, max_depth=6, subsample=0.3).fit(
+            table[:8000], y[:8000]
+        )
+        ours = seconds(lambda fitted=fitted: tr.from_model(fitted).to_python())
+        report(
+            f"{n_trees:,} trees to Python",
+            ours,
+            m2cgen=seconds(lambda fitted=fitted: m2cgen.export_to_python(fitted)),
+        )
+        ours = seconds(lambda fitted=fitted: tr.from_model(fitted).to_sql())
+        peers = (
+            {"orbital": seconds(lambda fitted=fitted: _orbital(fitted, "duckdb"))}
+            if n_trees == 100
+            else {}
+        )
+        report(f"{n_trees:,} trees to SQL", ours, **peers)
+    size = {"n_estimators": 1000, "max_depth": 6}
+    for source in (
+        fitted,
+        RandomForestRegressor(n_jobs=-1, **size).fit(table[:4000], y[:4000]),
+        HistGradientBoostingRegressor(max_iter=1000, max_depth=6, early_stopping=False).fit(
+            table[:8000], y[:8000]
+        ),
+        lightgbm.LGBMRegressor(num_leaves=64, verbose=-1, **size).fit(table[:8000], y[:8000]),
+        xgboost.XGBRegressor(**size).fit(table[:8000], y[:8000]),
+    ):
+        model = tr.from_model(source)
+        theirs = seconds(lambda source=source: source.predict(table))
+        report(
+            "1,000 trees, predicting 100,000 rows",
+            seconds(lambda model=model: model.predict(table)),
+            **{type(source).__name__: theirs},
+        )

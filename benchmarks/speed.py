@@ -1,0 +1,11 @@
+"""Every speed benchmark: uv run --group peers benchmarks/speed.py [SECTION ...]"""
+
+from commands import commands, memory, reviewing, streaming
+from exports import ensembles, python, sql
+from learning import growing, learners, predicting, variations
+from timing import run_sections
+
+run_sections(
+    *(growing, variations, learners, predicting, sql, python, ensembles),
+    *(reviewing, commands, streaming, memory),
+)
