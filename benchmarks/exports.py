@@ -113,9 +113,8 @@ def ensembles() -> None:
     table, y = _table(100_000)
     sys.setrecursionlimit(100_000)
     for n_trees in (100, 1000):
-        fitted = GradientBoostingRegressor(n_estimators=n_trees, max_depth=6, subsample=0.3).fit(
-            table[:8000], y[:8000]
-        )
+        forest = RandomForestRegressor(n_trees, max_depth=6, random_state=0, n_jobs=-1)
+        fitted = forest.fit(table[:4000], y[:4000])
         ours = seconds(lambda fitted=fitted: tr.from_model(fitted).to_python())
         report(
             f"{n_trees:,} trees to Python",
@@ -132,7 +131,7 @@ def ensembles() -> None:
     size = {"n_estimators": 1000, "max_depth": 6}
     for source in (
         fitted,
-        RandomForestRegressor(n_jobs=-1, **size).fit(table[:4000], y[:4000]),
+        GradientBoostingRegressor(subsample=0.3, **size).fit(table[:4000], y[:4000]),
         HistGradientBoostingRegressor(max_iter=1000, max_depth=6, early_stopping=False).fit(
             table[:8000], y[:8000]
         ),
@@ -140,6 +139,7 @@ def ensembles() -> None:
         xgboost.XGBRegressor(**size).fit(table[:8000], y[:8000]),
     ):
         model = tr.from_model(source)
+        assert np.allclose(model.predict(table[:999]), source.predict(table[:999]), rtol=1e-5)
         theirs = seconds(lambda source=source: source.predict(table))
         report(
             "1,000 trees, predicting 100,000 rows",

@@ -6,6 +6,7 @@ import pytest
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import treerules as tr
+from treerules.learning import fitting
 
 
 def noisy(n, seed=0):
@@ -131,6 +132,7 @@ def test_a_budget_of_conditions_is_met(budget):
 )
 def test_monotone_constraints_hold_and_are_proved(is_number, options):
     X, y = noisy(3000)
+    y -= X[:, 1]
     X[::9, 0] = np.nan
     model = tr.learn(X, y if is_number else y > 0, monotonic_cst={"x0": 1, "x1": -1}, **options)
     assert model.n_rules > 3
@@ -202,3 +204,10 @@ def test_a_table_with_nothing_to_learn_gives_one_rule(algorithm, table, y):
     model = tr.parse(tr.learn(table, y, algorithm=algorithm).to_text())
     assert model.predict({"q": [0, 1]}).tolist() == ["a", "a"]
     assert model.verify("sqlite").ok
+
+
+def test_saving_memory_on_a_huge_table_changes_nothing(monkeypatch):
+    X, y = noisy(2000)
+    expected = tr.learn(X, y).to_text()
+    monkeypatch.setattr(fitting, "MAX_CELLS_COPIED", 0)
+    assert tr.learn(X, y).to_text() == expected

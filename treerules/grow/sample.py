@@ -36,22 +36,8 @@ class Sample:
         n_rows, features = len(dataset), dataset.features
         if n_rows > MAX_ROWS:
             raise LimitError(f"the limit for learning is {MAX_ROWS:,} rows; learn from a sample")
-        labels = np.zeros(n_rows, np.int16)
-        if not dataset.target.is_number:
-            labels[:] = dataset.outcomes
         lists = np.empty((len(features) + (with_target_list or not features), n_rows), np.int64)
-
-        def sort(index: int) -> Survey:
-            if index == len(features):
-                return sort_positions(dataset.outcomes, labels, lists[index])
-            column, feature = dataset.columns[index], features[index]
-            if feature.is_ordered:
-                return sort_positions(column, labels, lists[index])
-            return sort_codes(column, feature.missing_code, labels, lists[index])
-
-        surveys = spread(
-            sort, range(len(lists)), threads if lists.size >= MIN_CELLS_FOR_THREADS else 1
-        )
+        surveys = _sort_into(lists, dataset, threads)
         settled = tuple(
             _with_stand_ins(feature, dataset, index, lists[index], surveys[index])
             for index, feature in enumerate(features)
@@ -71,9 +57,17 @@ class Sample:
     def copy(self) -> "Sample":
         return replace(self, lists=self.lists.copy())
 
-    def subset(self, is_kept: Array, weights: Array | None) -> "Sample":
-        """Of a sample that has not been grown on."""
-        lists = np.empty((len(self.lists), int(is_kept.sum()) + 1), np.int64)
+    def sort_again(self, threads: int) -> None:
+        """Restores the lists of a sample that has all the dataset's rows."""
+        _sort_into(self.lists, self.dataset, threads)
+
+    def subset(self, is_kept: Array, weights: Array | None, in_place: bool = False) -> "Sample":
+        """Of a sample that has not been grown on. `in_place` uses this one's lists up."""
+        lists = (
+            self.lists
+            if in_place
+            else np.empty((len(self.lists), int(is_kept.sum()) + 1), np.int64)
+        )
         keep_rows(self.lists, self.n_rows, is_kept, lists)
         return replace(self, lists=lists, rows=np.flatnonzero(is_kept), weights=weights)
 
@@ -91,6 +85,22 @@ class Sample:
         if self.weights is None or not self.has_frequencies:
             return self.n_rows
         return float(self.weights[self.rows].sum())
+
+
+def _sort_into(lists: Array, dataset: Dataset, threads: int) -> list[Survey]:
+    labels = np.zeros(len(dataset), np.int16)
+    if not dataset.target.is_number:
+        labels[:] = dataset.outcomes
+
+    def sort(index: int) -> Survey:
+        if index == len(dataset.features):
+            return sort_positions(dataset.outcomes, labels, lists[index])
+        column, feature = dataset.columns[index], dataset.features[index]
+        if feature.is_ordered:
+            return sort_positions(column, labels, lists[index])
+        return sort_codes(column, feature.missing_code, labels, lists[index])
+
+    return spread(sort, range(len(lists)), threads if lists.size >= MIN_CELLS_FOR_THREADS else 1)
 
 
 def _with_stand_ins(

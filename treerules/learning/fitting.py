@@ -31,6 +31,8 @@ MAX_REPEATS = 4
 ROWS_ENOUGH = 60_000
 # Beyond this many cells, lookahead costs too much, and one fold at a time saves memory.
 MAX_CELLS_FOR_SEARCH = 1_000_000
+# Beyond this many, each fold borrows the sample's own lists, which are then sorted again.
+MAX_CELLS_COPIED = 50_000_000
 
 
 @dataclass(frozen=True)
@@ -161,6 +163,12 @@ class Fitter:
         else:
             n_folds = len(folds := list(given_folds(sample, cv)))
         self._trees_expected += n_folds
+        if sample.lists.size > MAX_CELLS_COPIED and sample.n_rows == len(sample.dataset):
+            tested = []
+            for fold in list(folds):
+                tested.append((grow(fold.training(in_place=True), self.threads), fold.held_out()))
+                sample.sort_again(self.threads)
+            return tested
         is_large = sample.lists.size > MAX_CELLS_FOR_SEARCH
         inner, outer = (self.threads, 1) if is_large else (1, self.threads)
         return spread(lambda fold: (grow(fold.training(), inner), fold.held_out()), folds, outer)

@@ -32,8 +32,8 @@ class Fold:
     def _weights(self, part: Array) -> Array | None:
         return None if self.sample.weights is None else part
 
-    def training(self) -> Sample:
-        return self.sample.subset(self.kept > 0, self._weights(self.kept))
+    def training(self, in_place: bool = False) -> Sample:
+        return self.sample.subset(self.kept > 0, self._weights(self.kept), in_place)
 
     def held_out(self) -> Dataset:
         rows = np.flatnonzero(self.held)

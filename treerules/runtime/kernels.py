@@ -70,8 +70,10 @@ def paces(splits: Splits) -> tuple[int, int]:
 def next_node(step: Any, value: Any, routes: Array) -> Any:
     if len(routes) and step["kind"] == ROUTED:
         return np.uint32(step["first"] + routes[int(step["threshold"] + value)])
-    goes_right = (value > step["threshold"]) | ((value != value) & (step["missing"] != 0))
-    return np.uint32(step["first"] + np.uint32(goes_right))
+    # Missing values are rare enough for a branch, which the comparison is not.
+    if value != value:
+        return np.uint32(step["first"] + step["missing"])
+    return np.uint32(step["first"] + np.uint32(value > step["threshold"]))
 
 
 @inlined
