@@ -297,3 +297,46 @@ def test_naive_and_zoned_timestamps_do_not_mix():
         naive.predict({"t": pd.Series(times.tz_localize("UTC"))})
     with pytest.raises(tr.DataError, match="give the values their time zone"):
         zoned.predict({"t": pd.Series(times)})
+
+
+def test_other_columns_settle_how_a_number_is_written(saved):
+    assert read(saved("x\tz\ty\n1.500\t2,5\ta\n7\t3\tb\n"))["x"] == [1500, 7]
+    assert read(saved("x\tz\ty\n1.500\t2\ta\n7\t3\tb\n"))["x"] == [1.5, 7]
+    assert read(saved('x,z,y\n"1,500",2.5,a\n7,3,b\n'))["x"] == [1500, 7]
+
+
+def test_a_numeric_sentinel_matches_by_value_in_any_source(saved):
+    for table in (saved("x,y\n-999.0,a\n1,b\n"), {"x": [-999, 1], "y": ["a", "b"]}):
+        with pytest.warns(tr.Notice, match="give the same option when predicting"):
+            assert read(table, missing=[-999])["x"] == [None, 1]
+
+
+def test_a_missing_word_elsewhere_never_drops_a_label(saved):
+    path = saved("x,k,y\nNone,None,None\n1,u,Mild\n2,v,None\n")
+    assert read(path) == {"x": [None, 1, 2], "k": [None, "u", "v"], "y": ["None", "Mild", "None"]}
+    assert read(path, categorical=["k"])["k"] == ["None", "u", "v"]
+
+
+def test_more_files_as_they_come(saved):
+    assert read(saved('"x","y"\n"1",8,"a"\n"2",9,"b"\n'))["x"] == [8, 9]
+    assert read(saved("x,y\n$ 5.00,a\n$ -,b\n"))["x"] == [5, 0]
+    for content, message in (
+        ("x,y\n$5,a\n£5,b\n", "one currency"),
+        ("k,y\nu,a\nk,y\n", "row 3.*repeats"),
+    ):
+        with pytest.raises(tr.DataError, match=message):
+            read(saved(content))
+
+
+def test_more_frames_as_they_come():
+    months, y = pd.period_range("2020-01", periods=4, freq="M"), ["hi", "HI", "lo", "lo"]
+    frame = pd.DataFrame({"band": pd.cut([1, 2, 3, 4], [0, 2, 4]), "month": months, "y": y})
+    assert (read(frame)["band"][0], read(frame)["month"][1]) == ("(0, 2]", date(2020, 2, 1))
+    model = tr.learn(frame, frame["y"], **FULL)
+    assert "y" not in [feature.name for feature in model.account.features]
+    assert model.evaluate(frame)["accuracy"] == 1
+    assert tr.TreeClassifier(prune="none").fit(frame[["month"]], y).score(frame[["month"]], y) == 1
+    by_position = tr.learn(np.eye(2), [0, 1], **FULL)
+    assert by_position.predict(pd.DataFrame(np.eye(2))).tolist() == [0, 1]
+    with pytest.raises(tr.DataError, match="no column 'x0'"):
+        by_position.predict(pd.DataFrame(np.eye(2), columns=[1, 0]))

@@ -4,6 +4,8 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler, OneHotEncoder
 from support.artefacts import run_sql, table_of
 from support.imports import assert_same, training_table, with_probes
 
@@ -131,3 +133,21 @@ def test_a_thousand_trees_run_everywhere():
     assert run_python(model.to_python(), table_of(model.features, rows))["predict"] == expected
     for engine in ("sqlite", "duckdb", "postgres"):
         assert [row[0] for row in run_sql(engine, model, rows)[1]] == expected
+
+
+def test_float32_and_sparse_input_are_exact_or_refused():
+    rng = np.random.default_rng(0)
+    X, y = (1000 + 0.1 * rng.integers(0, 40, (400, 1))).astype(np.float32), rng.integers(0, 2, 400)
+    scaled = make_pipeline(MinMaxScaler(), booster("xgboost", 2)).fit(X, y)
+    assert tr.from_model(scaled).predict_proba(X) == pytest.approx(
+        scaled.predict_proba(X), abs=1e-5
+    )
+    flags = rng.integers(0, 2, (400, 3)) * 1.0
+    with pytest.raises(tr.TreerulesError, match="sparse"):
+        tr.from_model(
+            make_pipeline(make_pipeline(OneHotEncoder()), booster("xgboost", 2)).fit(flags, y)
+        )
+    source = booster("xgboost", 2).fit(flags, flags[:, 0])
+    source.predict_proba = lambda rows: np.full((len(rows), 2), 0.5)
+    with pytest.raises(tr.TreerulesError, match="answers otherwise on 400 rows"):
+        tr.from_model(source, table=flags)

@@ -216,3 +216,20 @@ def test_distill_imitates_any_model_and_reports_honest_agreement(is_number):
             abs=0.04,
         )
     )
+
+
+def test_none_after_an_imputer_is_refused():
+    steps = SimpleImputer(strategy="most_frequent"), preprocessing.OneHotEncoder()
+    table = pd.DataFrame({"k": ["a", "a", "b", None]}, dtype=object)
+    with pytest.raises(tr.TreerulesError, match="None and NaN"):
+        tr.from_model(make_pipeline(*steps, tree.DecisionTreeClassifier()).fit(table, [0, 0, 1, 1]))
+
+
+def test_encoded_columns_may_be_native_categories():
+    table, signal = training_table(gaps=False)
+    columns = make_column_transformer(
+        (preprocessing.OrdinalEncoder(), ["plan"]), remainder="passthrough"
+    )
+    booster = ensemble.HistGradientBoostingRegressor(max_iter=5, categorical_features=[0])
+    source = make_pipeline(columns, booster).fit(table, signal)
+    assert_same(tr.from_model(source), source, table)

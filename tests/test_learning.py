@@ -135,7 +135,7 @@ def test_monotone_constraints_hold_and_are_proved(is_number, options):
     y -= X[:, 1]
     X[::9, 0] = np.nan
     model = tr.learn(X, y if is_number else y > 0, monotonic_cst={"x0": 1, "x1": -1}, **options)
-    assert model.n_rules > 3
+    assert {"x0", "x1"} <= set(model.ruleset.feature_named) and model.n_rules > 2
     assert tr.parse(model.to_text()).check().policies_proved == ("monotone_x0", "monotone_x1")
     answer = model.predict if is_number else lambda rows: model.predict_proba(rows)[:, 1]
     assert not (answer(X + np.float32([0.4, -0.4, 0, 0, 0, 0])) < answer(X)).any()

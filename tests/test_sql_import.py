@@ -75,6 +75,10 @@ def test_deployed_sql_is_compared_with_the_reviewed_file(churn):
         ("name LIKE 'a%'", "LIKE"),
         ("a + b > 1", "ADD"),
         ("a > b", "GT"),
+        ("home.zip > 1 AND work.zip < 0", "another table"),
+        ("a > CAST(0.1 AS FLOAT)", "without this cast"),
+        ("seen > CAST('2024-01-31 10:00:00.7' AS TIMESTAMP(0))", "without this cast"),
+        ("day > STRPTIME('2024-02-01', '%Y-%d-%m')", "write the date"),
         ("LOWER(name) = 'a'", "LOWER"),
         ("CAST(a AS REAL) <= 0.1", "CAST"),
         ("CAST(a AS INTEGER) <= 3", "may change"),
@@ -120,3 +124,14 @@ def test_damaged_sql_gives_our_own_errors_or_a_file_that_parses(churn):
 def test_deep_nesting_is_refused():
     with pytest.raises(tr.LimitError, match="too deeply"):
         tr.from_sql("CASE WHEN a > 1 THEN " * 3000 + "1" + " END" * 3000)
+
+
+def test_the_outputs_and_names_of_a_query_are_not_confused():
+    case = "CASE WHEN 1 = 1 AND Age > 1 THEN 'a' WHEN AGE < 0 THEN 'b' ELSE 'c' END"
+    assert list(tr.from_sql(case, dialect="postgres").ruleset.feature_named) == ["age"]
+    for outputs, message in (
+        (f"{case}, {case}", "2 CASE outputs"),
+        (f"x * 2 AS age, {case}", "computes"),
+    ):
+        with pytest.raises(tr.TreerulesError, match=message):
+            tr.from_sql(f"SELECT {outputs} FROM t")

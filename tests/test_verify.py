@@ -108,3 +108,17 @@ def test_a_password_is_never_shown(churn, url, tmp_path):
         churn.verify(url.format(tmp_path))
     assert "s3cret" not in str(caught.value)
     assert caught.value.__context__ is None
+
+
+def test_an_empty_file_does_not_pass(churn, tmp_path):
+    (tmp_path / "m.py").touch()
+    with pytest.raises(tr.TreerulesError, match="no predict"):
+        churn.verify(against=tmp_path / "m.py")
+
+
+def test_real_rows_keep_their_unseen_values(churn, tmp_path):
+    sql = f"CASE WHEN plan = 'vip' THEN 'no' ELSE {churn.to_sql()} END"
+    (tmp_path / "m.sql").write_text(sql)
+    assert churn.verify(against=tmp_path / "m.sql").ok
+    rows = {"tenure": [1], "income": [1], "plan": ["vip"]}
+    assert not churn.verify(against=tmp_path / "m.sql", table=rows).ok

@@ -134,6 +134,8 @@ def _training_data(
             task="regression" if parameters["criterion"].endswith("error") else "classification",
         )
     rows = read_table(table, reading)
+    if isinstance(target, int):
+        target = rows.find(str(target)) or f"x{target}"
     dataset = training_set(rows, target if y is None else y, weights, selection)
     if y is not None and target is not None:
         dataset = replace(dataset, target=replace(dataset.target, name=target))
@@ -173,7 +175,7 @@ def gains(
 
 def from_sql(
     text: str,
-    like: Model | None = None,
+    like: Model | PathLike | None = None,
     *,
     dialect: str | None = None,
     column: str | None = None,
@@ -185,6 +187,7 @@ def from_sql(
     """
     from treerules.sql.reader import read_sql
 
+    like = load(like) if isinstance(like, str | os.PathLike) else like
     return Model(Program(read_sql(text, dialect, like.ruleset if like else None, column, path)))
 
 
@@ -204,7 +207,7 @@ def from_model(
     `simplify` applies to a single tree, and changes no score.
     """
     from treerules.importing.conversion import convert, features_of
-    from treerules.importing.sources import read_model
+    from treerules.importing.sources import read_model, require_same
 
     if hasattr(fitted, "model_") and isinstance(fitted.model_, Model):
         return fitted.model_
@@ -219,6 +222,13 @@ def from_model(
             read_table(table, ReadOptions(**reading))
         )
     model = Model(convert(foreign, target, columns))
+    if (
+        table is not None
+        and hasattr(fitted, "predict")
+        and not isinstance(table, str | os.PathLike)
+    ):
+        method = "predict_proba" if model.labels else "predict"
+        require_same(fitted, method, getattr(model, method)(table, strict=False), table)
     return model.simplify() if simplify and isinstance(model.content, Program) else model
 
 
@@ -234,6 +244,7 @@ def distill(
 
     It is learned on four fifths of `table`. Its `agreement` is measured on the rest.
     """
+    from treerules.importing.sources import own_columns
     from treerules.learning.options import Options
     from treerules.review.evaluate import evaluate
 
@@ -245,7 +256,9 @@ def distill(
         is_number, target = teacher.target.is_number, target or teacher.target.name
         parameters.setdefault("features", [feature.name for feature in teacher.predictor.features])
     else:
-        said = np.asarray(getattr(teacher, "predict", teacher)(table))
+        if isinstance(table, str | os.PathLike) and hasattr(teacher, "predict"):
+            raise DataError("this model cannot read a file; pass the table as a data frame")
+        said = np.asarray(getattr(teacher, "predict", teacher)(own_columns(teacher, table)))
         is_number = said.dtype.kind == "f" and not hasattr(teacher, "classes_")
     defaults = {
         "task": "regression" if is_number else "classification",

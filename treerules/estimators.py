@@ -83,6 +83,7 @@ class _TreeEstimator(Parameters, BaseEstimator):  # type: ignore[misc]
             target=name if isinstance(name, str) else None,
             sample_weight=sample_weight,
             task=task,
+            exact_labels=True,
             **parameters,
         )
         return np.asarray(values)

@@ -148,10 +148,7 @@ def import_(
     """Turn a SQL CASE expression or a booster's model file into a rule file."""
     refuse_to_overwrite(output, file, like, shorten)
     if Path(file).suffix.lower() == ".sql" or dialect or like or column:
-        known = treerules.load(like) if like else None
-        model = treerules.from_sql(
-            read_text(file), known, dialect=dialect, column=column, path=file
-        )
+        model = treerules.from_sql(read_text(file), like, dialect=dialect, column=column, path=file)
         if any(finding.kind == "gap" for finding in model.check().findings):
             notify(f"{file} gives NULL for some rows, which `treerules check` shows as gaps")
     else:

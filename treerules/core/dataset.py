@@ -13,6 +13,8 @@ from treerules.core.features import Feature, Target
 Column = NDArray[Any]
 
 MAX_LABELS = 2048
+# A reason for leaving a column out.
+IDENTIFIER = "it looks like an identifier"
 
 
 @dataclass(frozen=True)

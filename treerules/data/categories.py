@@ -40,12 +40,16 @@ def typed_values(column: Distinct) -> list[Category | None]:
 
 
 def infer_categories(
-    column: Distinct, *, is_target: bool = False, merge_spellings: bool = True
+    column: Distinct,
+    *,
+    is_target: bool = False,
+    as_typed: bool = False,
+    merge_spellings: bool = True,
 ) -> tuple[Feature, Column]:
-    """The feature, and each row's code."""
+    """The feature, and each row's code. `as_typed` keeps words like NA in any file."""
     values = typed_values(column)
     if column.is_text:
-        values = _interpret(column, [str(value) for value in values], is_target)
+        values = _interpret(column, [str(value) for value in values], is_target, as_typed)
     rows_with: dict[Category, int] = defaultdict(int)
     for value, count in zip(values, column.counts.tolist(), strict=True):
         if value is not None and (count or (column.is_ranked and not is_target)):
@@ -71,7 +75,9 @@ def infer_categories(
     return feature, column.spread(np.array(codes, np.int32), feature.missing_code)
 
 
-def _interpret(column: Distinct, texts: list[str], is_target: bool) -> list[Category | None]:
+def _interpret(
+    column: Distinct, texts: list[str], is_target: bool, as_typed: bool
+) -> list[Category | None]:
     """Applies what a file leaves unsaid: which words mean missing, and the column's type."""
     origin = column.table.origin
     missing = set(origin.options.missing)
@@ -88,8 +94,9 @@ def _interpret(column: Distinct, texts: list[str], is_target: bool) -> list[Cate
     has_empty_cells = column.counts.sum() < len(column.index)
     for word in sorted(set(trimmed).intersection(DOUBTFUL_WORDS) - missing):
         place = column.table.place(column.name)
-        if word in origin.missing_words and not has_empty_cells:
-            notify(f"{place}: read {word!r} as missing, as it is in the file's other columns")
+        if word in origin.missing_words and not (has_empty_cells or as_typed):
+            option = origin.option("categorical", column.name)
+            notify(f"{place}: read {word!r} as missing, as in other columns; {option} keeps it")
             missing.add(word)
         elif word == "NA":
             notify(f"{place}: kept 'NA' as a value; give --missing NA if it means missing")

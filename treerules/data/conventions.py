@@ -33,7 +33,9 @@ class Convention:
             )
         if not shown and not differ.any():
             return usual or next(iter(self.meanings))
-        choices = set(shown) or ({usual} if usual else self._shown_elsewhere(column))
+        choices = set(shown) or self._shown_elsewhere(column)
+        if usual and len(choices) != 1:
+            choices = {usual}
         if len(choices) != 1:
             place, value = column.first(differ)
             ways = [

@@ -18,7 +18,7 @@ import pyarrow.csv
 
 from treerules.core.errors import DataError
 from treerules.data.grids import HEAD_ROWS, Header, batches_of_rows, find_header
-from treerules.data.table import Cells, Origin, Table
+from treerules.data.table import Cells, Origin, Table, contains_any
 
 SEPARATORS = ",;\t|"
 # Arrow reads a few dozen blocks ahead, so they are small, and gathered into batches.
@@ -48,13 +48,6 @@ def lines_of(path: Path, origin: Origin) -> Generator[str, None, None]:
                 f"{origin} is not {encoding.upper()} text; name its encoding with --encoding, "
                 "for example cp1252, gbk or utf-16"
             ) from None
-
-
-def contains_any(cells: Cells, characters: bytes) -> bool:
-    """Whether a text array's buffer holds any of these bytes, far quicker than a search."""
-    data = cells.buffers()[2]
-    held = data.to_pybytes() if data is not None else b""
-    return any(character in held for character in characters)
 
 
 def read_delimited(path: Path, origin: Origin, stream: bool) -> Iterator[Table]:

@@ -45,6 +45,7 @@ class Encoder:
         matrix, names = table.matrix, [feature.name for feature in self.features]
         is_plain = (
             type(matrix) is np.ndarray
+            and not table.origin.options.missing
             and matrix.dtype in (np.float32, np.float64)
             and all(stride >= 0 and not stride % matrix.itemsize for stride in matrix.strides)
         )
@@ -158,6 +159,14 @@ def _as_type(
     return converted
 
 
+def with_values_in(table: Table, feature: Feature) -> Feature:
+    """The feature with each of a column's values, and each spelling, as a category of its own."""
+    column = Distinct(table, table.require(feature.name))
+    found = (_as_type(column, at, value, feature) for at, value in enumerate(typed_values(column)))
+    categories = dict.fromkeys([*feature.codes, *(value for value in found if value is not None)])
+    return Feature(feature.name, feature.kind, tuple(categories))
+
+
 def labelled_set(
     table: Table, encoder: Encoder, target: Target, outcomes: object = None, weights: object = None
 ) -> Dataset:
@@ -170,7 +179,18 @@ def labelled_set(
             raise DataError(f"{place}: the target is infinite; correct or empty the cell")
         usable = ~np.isnan(truth)
     else:
-        labels, column = Feature(name, Kind.CATEGORY, target.labels), Distinct(source, name)
+        column = Distinct(source, name)
+        # Learning takes the spellings of a label as one, so this must too.
+        by_key = {spelling_key(label): label for label in target.labels if isinstance(label, str)}
+        texts = [
+            text
+            for text in column.values.to_pylist()
+            if isinstance(text, str) and text not in target.labels
+        ]
+        spellings = tuple(
+            (text, by_key[key]) for text in texts if (key := spelling_key(text)) in by_key
+        )
+        labels = Feature(name, Kind.CATEGORY, target.labels, spellings)
         truth = Encoder([labels])._codes(column, labels)
         if (unknown := truth == labels.other_code).any():
             place, value = column.first(np.arange(len(column)) == column.index[np.argmax(unknown)])

@@ -20,8 +20,8 @@ from treerules.data.delimited import lines_of, read_delimited
 from treerules.data.frames import table_of
 from treerules.data.grids import HEAD_ROWS, batches_of_rows, find_header
 from treerules.data.options import ReadOptions
+from treerules.data.stray_rows import refuse_repeated_header, refuse_total_row
 from treerules.data.table import Origin, Table
-from treerules.data.totals import refuse_total_row
 
 PARQUET_BATCH_ROWS = 200_000
 
@@ -43,7 +43,7 @@ def read_batches(data: Any, options: ReadOptions, stream: bool = True) -> Iterat
     origin = Origin("standard input" if data == "-" else os.fspath(data), options)
     try:
         with _seekable(data) as path:
-            batches = _read_file(path, origin, stream)
+            batches = map(_checked, _read_file(path, origin, stream))
             last = next(batches)
             for table in batches:
                 if table.n_rows:
@@ -55,6 +55,11 @@ def read_batches(data: Any, options: ReadOptions, stream: bool = True) -> Iterat
     except (OSError, EOFError, zlib.error, pa.ArrowException) as error:
         reason = os.strerror(code) if (code := getattr(error, "errno", None)) else error
         raise DataError(f"cannot read {origin}: {reason}") from None
+
+
+def _checked(table: Table) -> Table:
+    refuse_repeated_header(table)
+    return table
 
 
 @contextmanager
@@ -108,8 +113,11 @@ def _read_workbook(path: Path, origin: Origin, stream: bool) -> Iterator[Table]:
                 shown = [
                     s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible
                 ]
-                filled = [name for name in shown if book.get_sheet_by_name(name).height]
-                sheet = (filled or book.sheet_names)[0]
+                sizes = {
+                    name: (own := book.get_sheet_by_name(name)).height * own.width for name in shown
+                }
+                filled = [name for name in shown if sizes[name]]
+                sheet = max(filled, key=sizes.__getitem__, default=book.sheet_names[0])
                 if len(filled) > 1:
                     notify(f"{origin}: read the sheet {sheet!r}; --sheet chooses among {filled}")
             elif sheet not in book.sheet_names:

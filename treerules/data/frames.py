@@ -1,6 +1,6 @@
 """Tables that are already in memory: pandas, polars, Arrow, arrays, and dicts or lists."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any
 
@@ -32,6 +32,8 @@ def cells_of(values: Any) -> Cells:
     dtype = getattr(values, "dtype", None)
     if isinstance(dtype, np.dtype) and dtype.kind in "fiub":
         return np.asarray(values)
+    if _is_from("pandas", dtype):
+        values = _in_plain_terms(values)
     if _is_from("polars", values):
         return pa.chunked_array(values)
     if isinstance(dtype, np.dtype) and dtype.kind in "UT":
@@ -39,9 +41,25 @@ def cells_of(values: Any) -> Cells:
     return pa.array(values, from_pandas=True)
 
 
-def _column_name(name: object) -> str:
-    """Positions are named as an array's columns are."""
-    return f"x{name}" if isinstance(name, int | np.integer) else str(name)
+def _in_plain_terms(values: Any) -> Any:
+    """Periods as the times they start, and levels such as the intervals of `cut` as text."""
+    array = getattr(values, "array", values)
+    if hasattr(array, "to_timestamp"):
+        return array.to_timestamp()
+    levels = array.categories.tolist() if hasattr(array, "categories") else []
+    if all(
+        isinstance(level, str | int) or (isinstance(level, float) and level.is_integer())
+        for level in levels
+    ):
+        return values
+    return array.rename_categories(list(map(str, levels)))
+
+
+def _column_names(keys: Iterable[object]) -> list[str]:
+    """Labels that are just the positions are named as an array's columns are."""
+    listed = list(keys)
+    is_positional = listed == list(range(len(listed)))
+    return [f"x{key}" if is_positional else str(key) for key in listed]
 
 
 def table_of(data: Any, options: ReadOptions) -> Table:
@@ -66,7 +84,7 @@ def table_of(data: Any, options: ReadOptions) -> Table:
 
 def _from_pandas(frame: Any, origin: Origin) -> Table:
     keys = frame.columns.tolist()
-    names = list(map(_column_name, keys))
+    names = _column_names(keys)
     # pandas takes longer to hand out a column than to copy a short one.
     if len(frame) <= MAX_ROWS_COPIED and set(frame.dtypes.tolist()) == {np.dtype(np.float64)}:
         matrix = frame.to_numpy()
@@ -84,7 +102,7 @@ def _from_columns(data: Mapping[Any, Any], origin: Origin) -> Table:
         listed = " and ".join(f"{name!r} has {length}" for length, name in lengths.items())
         raise DataError(f"columns must have the same number of rows, but {listed}")
     columns = list(data.values())
-    names = list(map(_column_name, data))
+    names = _column_names(data)
     return Table(names, lambda at: cells_of(columns[at]), next(iter(lengths), 0), origin)
 
 
@@ -97,7 +115,7 @@ def _from_rows(rows: Sequence[Mapping[Any, Any]], origin: Origin) -> Table:
             raise DataError(f"row {absent} has no key {key!r}; give None for a missing value")
         return cells_of([row[key] for row in rows])
 
-    return Table(list(map(_column_name, keys)), fetch, len(rows), origin)
+    return Table(_column_names(keys), fetch, len(rows), origin)
 
 
 def _from_matrix(data: Any, origin: Origin) -> Table:
@@ -111,5 +129,5 @@ def _from_matrix(data: Any, origin: Origin) -> Table:
         )
     if isinstance(matrix, np.matrix):
         matrix = np.asarray(matrix)
-    names = list(map(_column_name, range(matrix.shape[1])))
+    names = _column_names(range(matrix.shape[1]))
     return Table(names, lambda at: cells_of(matrix[:, at]), len(matrix), origin, matrix=matrix)

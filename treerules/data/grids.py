@@ -54,8 +54,16 @@ def find_header(head: Sequence[Sequence[Any]], origin: Origin) -> Header:
         # A row of group names above the header has gaps; an index column has no name.
         whole = [at for at in wide[:2] if all(str(c).strip() for c in head[at][1 : widths[at]])]
         at = wide[0]
-        if whole and not any(re.match(r"[-+.\d]", str(cell).strip()) for cell in head[whole[0]]):
+        if whole and not any(map(_is_figure, head[whole[0]])):
             at = whole[0]
+        if (
+            at
+            and 2 <= widths[at - 1] == len(head[at - 1]) == usual - 1
+            and any(map(_is_figure, head[at]))
+        ):
+            # R leaves out the name of its column of row names.
+            at, head = at - 1, [*head[: at - 1], ["", *head[at - 1]], *head[at:]]
+            widths[at] += 1
         if any(widths[:at]):
             notify(f"{origin}: took row {at + 1} as the header; give --header-row if it is not")
     if (width := max(widths[at], *_even_widths(head[at:], widths[at:]))) > MAX_COLUMNS:
@@ -64,6 +72,10 @@ def find_header(head: Sequence[Sequence[Any]], origin: Origin) -> Header:
     names = [text_of(cell).strip() or f"column_{i + 1}" for i, cell in enumerate(cells)]
     lengths = Counter(len(row) for row in head[at:] if len(row) >= width)
     return Header(at + 1, _distinct(names, at + 1, origin), lengths.most_common(1)[0][0])
+
+
+def _is_figure(cell: object) -> bool:
+    return bool(re.match(r"\s*[-+.\d]", str(cell)))
 
 
 def _even_widths(rows: Sequence[Sequence[Any]], widths: Sequence[int]) -> list[int]:

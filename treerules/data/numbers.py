@@ -5,13 +5,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from treerules.core.errors import DataError
 from treerules.data.conventions import Convention, Readings
 from treerules.data.distinct import Distinct, flags
-from treerules.data.table import Cells, Table
+from treerules.data.table import Cells, Table, contains_any
 
 _SPACES = " '’\u00a0\u202f\u2009"
 _MARKS = {"point": (".", ","), "comma": (",", ".")}
 _REWRITES = [
+    # The accountant's zero.
+    (r"^[$€£¥₹] *-$", "0"),
     ("^[−–]", "-"),
     (r"^([-+(]?)[$€£¥₹] ?|[ \x{a0}]?[$€£¥₹]$", r"\1"),
     (r"^\(([\d.,].*)\)$|^([\d.,].*)-$", r"-\1\2"),
@@ -19,7 +22,9 @@ _REWRITES = [
 ]
 # A code such as 007, or a number too long for float64 to tell from its neighbours.
 CODE = r"^(0\d+|\d{17,})$"
-PROBE_ROWS = 50
+PROBE_ROWS = 500
+# A point that cannot be a thousands mark.
+_DECIMAL_POINT = r"\.(\d{0,2}|\d{4,})$|^-?(0?|\d{4,})\.|\..*[eE]"
 
 
 def plain_numbers(table: Table, name: str) -> NDArray[np.float64] | None:
@@ -32,8 +37,15 @@ def plain_numbers(table: Table, name: str) -> NDArray[np.float64] | None:
         numbers = cells.cast(pa.float64())
     except pa.ArrowInvalid:
         return None
-    if origin.separator == ";" and origin.conventions.get(f"decimal {name}") != "point":
-        return None
+    if origin.is_untyped and "point" not in (
+        origin.options.decimal,
+        origin.conventions.get(f"decimal {name}"),
+    ):
+        is_plainly_decimal = pc.any(
+            pc.match_substring_regex(cells[:PROBE_ROWS], _DECIMAL_POINT)
+        ).as_py()
+        if not is_plainly_decimal and contains_any(cells, b"."):
+            return None
     return np.asarray(numbers.to_numpy(zero_copy_only=False))
 
 
@@ -72,9 +84,13 @@ class WrittenNumbers:
     def read(self) -> NDArray[np.float64]:
         """NaN for each value that is not a number under the column's convention."""
         column, readings = self.column, self._readings
+        signs = pc.extract_regex(column.trimmed, "(?P<sign>[$€£¥₹])").drop_null().field(0).unique()
+        if len(signs) > 1:
+            place, value = column.first(column.matching(f"[{signs[1]}]"))
+            raise DataError(f"{place}: {value!r} is among amounts in {signs[0]}; use one currency")
         both = readings["point"] & readings["comma"]
         has_comma = (both & column.matching(",")).any()
-        # Where commas separate cells, or a program wrote them, 1.234 is what it seems.
+        # With nothing to say otherwise, 1.234 is what it seems, except among semicolons.
         usual = None if has_comma or column.table.origin.separator == ";" else "point"
         way = DECIMAL.settle(column, readings, both & column.matching("[.,]"), usual)
         text = _bare(column).filter(pa.array(readings[way]))

@@ -1,6 +1,7 @@
 """How to read a data file, where that cannot be told from the file."""
 
 import codecs
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypedDict
@@ -43,8 +44,8 @@ class ReadOptions:
             ) from None
         if self.separator in ("tab", "\\t"):
             object.__setattr__(self, "separator", "\t")
-        if isinstance(self.missing, str):
-            object.__setattr__(self, "missing", (self.missing,))
+        words = self.missing if isinstance(self.missing, list | tuple | set) else [self.missing]
+        object.__setattr__(self, "missing", tuple(map(str, words)))
         mark = self.separator
         if mark is not None and (len(mark) != 1 or not mark.isascii() or mark in '"\r\n'):
             raise TreerulesError(f"the separator is {mark!r} but must be one character, or 'tab'")
@@ -54,3 +55,8 @@ class ReadOptions:
             require_choice("date_order", self.date_order, ("dmy", "mdy"))
         if self.skip_footer < 0 or (self.header_row is not None and self.header_row < 1):
             raise TreerulesError("header_row counts from 1, and skip_footer cannot be negative")
+
+    @property
+    def missing_numbers(self) -> list[float]:
+        """Sentinels such as -999, which match by value."""
+        return [float(word) for word in self.missing if re.fullmatch(r"[-+]?\d+\.?\d*", word)]

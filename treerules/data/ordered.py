@@ -46,7 +46,9 @@ def infer_ordered(table: Table, name: str) -> Ordered | Distinct | None:
         present = found.microseconds[found.microseconds != NO_MOMENT]
         kind = Kind.TIMESTAMP if found.utc or (present % DAY).any() else Kind.DATE
         return Ordered(kind, _positions(found, kind), found.utc)
-    return Ordered(Kind.NUMBER, found) if isinstance(found, np.ndarray) else found
+    if not isinstance(found, np.ndarray):
+        return found
+    return Ordered(Kind.NUMBER, _without_sentinels(found, table))
 
 
 def read_ordered(table: Table, name: str, feature: Feature) -> Column:
@@ -68,7 +70,7 @@ def read_ordered(table: Table, name: str, feature: Feature) -> Column:
     else:
         found = _typed(cells)
     if isinstance(found, np.ndarray) and (wants_numbers or np.isnan(found).all()):
-        return found
+        return _without_sentinels(found, table)
     if not isinstance(found, Moments) or wants_numbers:
         held = getattr(cells, "type", None) or cells.dtype
         raise DataError(f"{table.place(name)} holds {held}, but the model needs a {feature.kind}")
@@ -79,6 +81,11 @@ def read_ordered(table: Table, name: str, feature: Feature) -> Column:
             f"{table.place(name)}: the model takes a {feature.kind} {declared}; {remedy}"
         )
     return _positions(found, feature.kind)
+
+
+def _without_sentinels(numbers: Column, table: Table) -> Column:
+    sentinels = table.origin.options.missing_numbers
+    return np.where(np.isin(numbers, sentinels), np.nan, numbers) if sentinels else numbers
 
 
 def _is_boolean(cells: Cells) -> bool:

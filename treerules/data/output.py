@@ -7,9 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from treerules.data.delimited import contains_any
 from treerules.data.grids import text_of
-from treerules.data.table import Cells
+from treerules.data.table import Cells, contains_any
 
 _TEXT = pa.large_string()
 

@@ -125,3 +125,10 @@ def is_text(cells: Cells) -> bool:
 
 def to_arrow(cells: Cells) -> Cells:
     return pa.array(cells, from_pandas=True) if isinstance(cells, np.ndarray) else cells
+
+
+def contains_any(cells: Cells, characters: bytes) -> bool:
+    """Whether a text array's buffer holds any of these bytes, far quicker than a search."""
+    data = cells.buffers()[2]
+    held = data.to_pybytes() if data is not None else b""
+    return any(character in held for character in characters)

@@ -1,20 +1,20 @@
 """Turns a table into a dataset to learn from: decides each column's type, and what to leave out."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from treerules.core.dataset import MAX_LABELS, Column, Dataset
+from treerules.core.dataset import IDENTIFIER, MAX_LABELS, Column, Dataset
 from treerules.core.errors import DataError, LimitError, notify, require_choice
 from treerules.core.features import Category, Feature, Kind, Target
 from treerules.data.categories import infer_categories
 from treerules.data.distinct import Distinct
 from treerules.data.frames import cells_of
 from treerules.data.ordered import Ordered, infer_ordered, read_ordered
-from treerules.data.table import Origin, Table
+from treerules.data.table import Origin, Table, to_arrow
 
 MAX_NUMBERED_CLASSES = 20
 MAX_MAGNITUDE = 1e100
@@ -34,15 +34,34 @@ class Selection:
     ordered: Mapping[str, Sequence[Category]] | None = None
     task: str = "auto"
     exact_spelling: bool = False
+    exact_labels: bool = False
+
+    def __post_init__(self) -> None:
+        require_choice("task", self.task, ("auto", "classification", "regression"))
+        for name in ("features", "ignore", "categorical"):
+            if not isinstance(getattr(self, name), Iterable | None):
+                raise DataError(f"{name} is {getattr(self, name)!r} but must be a list of columns")
+        if not isinstance(self.ordered, Mapping | None):
+            raise DataError(
+                "ordered must map each column to its categories, from lowest to highest"
+            )
 
 
 def training_set(table: Table, target: Any, weights: Any, selection: Selection) -> Dataset:
     """`target` and `weights` are each a column's name, or the values themselves."""
-    require_choice("task", selection.task, ("auto", "classification", "regression"))
+    if sentinels := table.origin.options.missing_numbers:
+        notify(
+            f"a rule file cannot say that {sentinels[0]:g} means missing: give the same option "
+            "when predicting, and turn it into NULL or None for exported code"
+        )
     if not table.n_rows:
         raise DataError(f"{table.origin} has no rows to learn from")
     target_table, target_name = locate(table, target, "target")
     reserved = [table.require(name) for name in (target, weights) if isinstance(name, str)]
+    if target_name in table.position and to_arrow(table.cells(target_name)).equals(
+        to_arrow(target_table.cells(target_name))
+    ):
+        reserved.append(target_name)
     ignored = _names(table, selection.ignore)
     chosen = table.names if selection.features is None else _names(table, selection.features)
     orders = {table.require(name): order for name, order in (selection.ordered or {}).items()}
@@ -60,9 +79,9 @@ def training_set(table: Table, target: Any, weights: Any, selection: Selection) 
     for name, column in found.items():
         insisted = selection.features is not None or name in coded or len(found) == 1
         if column is None:
-            left_out[name] = f"its type, {table.cells(name).type}, is not supported"
+            left_out[name] = f"its type, {table.cells(name).type}, is not supported; convert it"
         elif not insisted and _is_identifier(table, name, column):
-            left_out[name] = "it looks like an identifier"
+            left_out[name] = IDENTIFIER
         else:
             feature, values = _as_feature(name, column, orders.get(name), selection)
             if reason := _why_useless(feature, values):
@@ -138,8 +157,10 @@ def _read_target(
         goal, outcomes, usable = Target(name), numbers, ~np.isnan(numbers)
     else:
         distinct = column if isinstance(column, Distinct) else Distinct(table, name)
-        merge = not selection.exact_spelling
-        labels, outcomes = infer_categories(distinct, is_target=True, merge_spellings=merge)
+        merge = not (selection.exact_spelling or selection.exact_labels)
+        labels, outcomes = infer_categories(
+            distinct, is_target=True, as_typed=True, merge_spellings=merge
+        )
         if len(labels.categories) > MAX_LABELS:
             raise LimitError(
                 f"{table.place(name)} has {len(labels.categories):,} labels, and the limit is "
@@ -189,7 +210,9 @@ def _as_feature(
 ) -> tuple[Feature, Column]:
     if isinstance(column, Ordered):
         return Feature(name, column.kind, utc=column.utc), column.positions
-    feature, codes = infer_categories(column, merge_spellings=not selection.exact_spelling)
+    as_typed = name in _names(column.table, selection.categorical)
+    merge = not selection.exact_spelling
+    feature, codes = infer_categories(column, as_typed=as_typed, merge_spellings=merge)
     if order is None or feature.kind is Kind.BOOLEAN:
         return feature, codes
     by_text = {str(spelling): code for spelling, code in feature.codes.items()}

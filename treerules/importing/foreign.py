@@ -69,6 +69,10 @@ def coded_input(
 ) -> Input:
     """A category feature whose values the trees see as `codes`."""
     name = source.feature.name
+    if source.table is not None:
+        recoded = dict(zip(values, codes, strict=True))
+        table = [missing if np.isnan(old) else recoded.get(old, other) for old in source.table]
+        return replace(source, table=np.array(table, np.float64))
     if not source.is_raw:
         raise NotExact(f"{name!r}, which is transformed and then taken as categories,")
     categories = categories_of(values, f"the categories of {name!r},")

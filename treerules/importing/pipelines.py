@@ -51,6 +51,12 @@ def transformed(inputs: Sequence[Input], step: Any) -> list[Input]:
     raise NotExact(f"the transformer {type(step).__name__}")
 
 
+def gives_sparse(step: Any) -> bool:
+    if is_sklearn(step, "Pipeline"):
+        return any(gives_sparse(inner) for _, inner in step.steps)
+    return bool(getattr(step, "sparse_output_", getattr(step, "sparse_output", False)))
+
+
 def _by_column(inputs: Sequence[Input], step: Any) -> list[Input]:
     if step.transformer_weights:
         raise NotExact("a ColumnTransformer with transformer_weights")
@@ -64,6 +70,9 @@ def _by_column(inputs: Sequence[Input], step: Any) -> list[Input]:
 
 def _scaled(scaler: Any, at: int, values: Array) -> Array:
     """The scaler's own operations, in its own order, so that it rounds the same."""
+    fitted = (getattr(scaler, name, None) for name in ("data_min_", "max_abs_", "center_"))
+    if any(array is not None and array.dtype == np.float32 for array in fitted):
+        values = values.astype(np.float32)
     if is_sklearn(scaler, "MinMaxScaler"):
         values = values * scaler.scale_[at] + scaler.min_[at]
         return np.asarray(np.clip(values, *scaler.feature_range)) if scaler.clip else values
@@ -141,7 +150,7 @@ def _encoded(inputs: Sequence[Input], fitted: Any) -> list[Input]:
         values, gaps = (
             [v for v in known.tolist() if is_missing(v) == wanted] for wanted in (False, True)
         )
-        if len(gaps) > 1:
+        if len(gaps) > 1 or (gaps and source.fill is not None):
             raise NotExact(
                 f"{source.feature.name!r}, where None and NaN are two categories,", "make them one"
             )

@@ -2,18 +2,29 @@
 
 import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from treerules.core.errors import TreerulesError
 from treerules.core.files import PathLike, read_text
-from treerules.importing.foreign import ForeignModel, Input, NotExact, categories_of, plain_inputs
+from treerules.importing.foreign import (
+    Array,
+    ForeignModel,
+    Input,
+    NotExact,
+    categories_of,
+    plain_inputs,
+)
 from treerules.importing.lightgbm_models import LightGBMFile
-from treerules.importing.pipelines import is_missing, is_sklearn, transformed
+from treerules.importing.pipelines import gives_sparse, is_missing, is_sklearn, transformed
 from treerules.importing.scikit import read_sklearn
 from treerules.importing.xgboost_models import XGBoostFile
 
+# Well above the rounding of a library that adds in float32.
+SELF_CHECK = 1e-4
 # How pickles, and the compressed forms that joblib writes, begin.
 _PICKLED = (b"\x80", b"\x78\x9c", b"\x78\x5e", b"\x78\x01", b"\x78\xda", b"\x1f\x8b")
 
@@ -24,14 +35,8 @@ def read_model(fitted: Any, names: Sequence[str] | None, table: Any) -> ForeignM
         fitted = (
             fitted.estimator if is_sklearn(fitted, "FrozenEstimator") else fitted.best_estimator_
         )
-    dtypes = list(table.dtypes) if hasattr(table, "iloc") else []
-    categories = {
-        at: list(dtype.categories)
-        for at, dtype in enumerate(dtypes)
-        if hasattr(dtype, "categories")
-    }
     if isinstance(fitted, str | os.PathLike):
-        return _read_file(fitted, names, table, categories)
+        return _read_file(fitted, names, table)
     final, steps = fitted, []
     while is_sklearn(final, "Pipeline") or hasattr(final, "best_estimator_"):
         steps += [step for _, step in getattr(final, "steps", [])[:-1]]
@@ -56,9 +61,7 @@ def read_model(fitted: Any, names: Sequence[str] | None, table: Any) -> ForeignM
         inputs = transformed(inputs, step)
     if file is None:
         return read_sklearn(final, inputs)
-    if library == "xgboost" and any(
-        getattr(step, "sparse_output_", getattr(step, "sparse_output", False)) for step in steps
-    ):
+    if library == "xgboost" and any(map(gives_sparse, steps)):
         raise NotExact(
             "XGBoost on sparse input, where zeros count as missing,",
             "refit with dense output (sparse_threshold=0)",
@@ -68,7 +71,7 @@ def read_model(fitted: Any, names: Sequence[str] | None, table: Any) -> ForeignM
         if type(final).__name__.endswith("Classifier")
         else ()
     )
-    model = file.model(inputs, labels, {} if steps else categories)
+    model = file.model(inputs, labels, {} if steps else _categories(inputs, table))
     if type(final).__name__ != "Booster" and bool(labels) != (
         model.link in ("logistic", "softmax")
     ):
@@ -90,7 +93,8 @@ def _file_of(model: Any, library: str) -> LightGBMFile | XGBoostFile:
 
 def _inputs(recorded: Sequence[str], names: Sequence[str] | None, table: Any) -> list[Input]:
     recorded = [
-        f"x{at}" if name == f"Column_{at}" else str(name) for at, name in enumerate(recorded)
+        f"x{at}" if name in (f"Column_{at}", str(at)) else str(name)
+        for at, name in enumerate(recorded)
     ]
     # LightGBM turns spaces in names into underscores.
     spaced = {
@@ -106,9 +110,20 @@ def _inputs(recorded: Sequence[str], names: Sequence[str] | None, table: Any) ->
     return plain_inputs(chosen)
 
 
-def _read_file(
-    path: PathLike, names: Sequence[str] | None, table: Any, categories: Mapping[int, Sequence[Any]]
-) -> ForeignModel:
+def _categories(inputs: Sequence[Input], table: Any) -> dict[int, Sequence[Any]]:
+    """The values of each input that is a category column in a pandas frame."""
+    dtypes = (
+        {str(name): dtype for name, dtype in table.dtypes.items()} if hasattr(table, "iloc") else {}
+    )
+    found = (dtypes.get(source.feature.name) for source in inputs)
+    return {
+        at: list(dtype.categories)
+        for at, dtype in enumerate(found)
+        if dtype is not None and hasattr(dtype, "categories")
+    }
+
+
+def _read_file(path: PathLike, names: Sequence[str] | None, table: Any) -> ForeignModel:
     if Path(path).is_file():
         with Path(path).open("rb") as opened:
             start = opened.read(2)
@@ -127,7 +142,8 @@ def _read_file(
             if isinstance(document, dict) and "learner" in document
             else LightGBMFile(document)
         )
-        model = file.model(_inputs(file.names, names, table), (), categories)
+        inputs = _inputs(file.names, names, table)
+        model = file.model(inputs, (), _categories(inputs, table))
         _require_well_formed(model)
     except TreerulesError:
         raise
@@ -152,3 +168,29 @@ def _require_well_formed(model: ForeignModel) -> None:
             raise ValueError
     if not model.trees:
         raise ValueError
+
+
+def own_columns(fitted: Any, table: Any) -> Any:
+    """The columns of a pandas frame that an estimator was fitted on."""
+    by_name = {str(name).replace(" ", "_"): name for name in getattr(table, "columns", ())}
+    wanted = [
+        by_name.get(name.replace(" ", "_")) for name in getattr(fitted, "feature_names_in_", ())
+    ]
+    return table[wanted] if wanted and None not in wanted and hasattr(table, "iloc") else table
+
+
+def require_same(fitted: Any, method: str, ours: Array, table: Any) -> None:
+    """Catches what a fitted object does not record, such as having been given float32 columns."""
+    try:
+        theirs = np.asarray(getattr(fitted, method)(own_columns(fitted, table)), np.float64)
+    except (ValueError, TypeError, AttributeError):
+        return
+    scale = SELF_CHECK * max(1.0, np.abs(theirs).max(initial=0))
+    if (
+        theirs.shape == ours.shape
+        and (wrong := (np.abs(theirs - ours) > scale).reshape(len(ours), -1).any(axis=1)).any()
+    ):
+        raise NotExact(
+            f"this model, which answers otherwise on {wrong.sum():,} rows of the table,",
+            "refit it on float64 columns, with NaN for every missing value",
+        )

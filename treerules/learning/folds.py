@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from treerules.core.dataset import Dataset
+from treerules.core.errors import TreerulesError
 from treerules.grow.layout import Array
 from treerules.grow.sample import Sample
 from treerules.grow.sorting import mix_ranks
@@ -50,6 +51,10 @@ def given_folds(sample: Sample, cv: Any) -> Iterator[Fold]:
     elif dataset.table_rows is not None:
         numbers = dataset.table_rows
     for rows in cv:
+        if not hasattr(rows, "__len__") or len(rows) != 2:
+            raise TreerulesError(
+                "each entry of cv must be a pair: the rows to train on, and to test"
+            )
         kept, held = (weights * np.isin(numbers, part) for part in rows)
         if kept.any() and held.any():
             yield Fold(sample, kept, held)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from treerules.core.dataset import Dataset
+from treerules.core.dataset import IDENTIFIER, Dataset
 from treerules.core.errors import notify
 from treerules.core.program import Program
 from treerules.core.rules import Ruleset
@@ -67,7 +67,8 @@ def learn_tree(
 def _report_surprises(dataset: Dataset, tree: Tree) -> None:
     for name, reason in dataset.left_out.items():
         if reason not in ("ignored", "it is constant", "it is empty"):
-            notify(f"left out the column {name!r}: {reason}; to use it, name it among the features")
+            remedy = "; to use it, name it among the features" * (reason == IDENTIFIER)
+            notify(f"left out the column {name!r}: {reason}{remedy}")
     labels, said = dataset.target.labels, np.unique(tree.outcome[tree.is_leaf])
     if len(labels) == 1:
         notify(f"every row has the label {labels[0]!r}, so there is nothing to learn")

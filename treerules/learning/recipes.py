@@ -145,7 +145,7 @@ def _check_pairs(
         ),
         "monotonic_cst needs a number or two classes as the target": is_monotone
         and len(target.labels) > 2,
-        "monotonic_cst needs binary splits, and a criterion other than absolute_error": (
+        "monotonic_cst needs category_splits='subsets' and not id3 or absolute_error": (
             is_monotone and (is_multiway or criterion == "absolute_error")
         ),
         "raising a subtree could break monotonic_cst; give subtree_raising=False": (

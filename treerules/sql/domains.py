@@ -40,9 +40,12 @@ class Domains:
             self._names[name] = self._names.setdefault(lower, name) if is_same else name
         return self._names[name]
 
+    def feature_of(self, comparison: Comparison) -> Feature:
+        return self.features[self._name(comparison)]
+
     def conditions(self, comparison: Comparison) -> list[Condition]:
         """The comparison holds where any of these does."""
-        feature = self.features[self._name(comparison)]
+        feature = self.feature_of(comparison)
         operand, test = comparison.operand, comparison.operator
         values = [_converted(value, feature, comparison) for value in comparison.values]
         missing = comparison.on_null

@@ -10,11 +10,11 @@ from sqlglot import exp
 from treerules.core.boxes import Box, Space, intersection, intersects, is_empty
 from treerules.core.carving import carve
 from treerules.core.errors import LimitError, did_you_mean, notify
-from treerules.core.features import Target, Value
+from treerules.core.features import Kind, Target, Value
 from treerules.core.memory import bulk_allocation
 from treerules.core.rules import Rule, Ruleset
 from treerules.simplify.passes import fewest_boxes
-from treerules.sql.dialects import dialect_named
+from treerules.sql.dialects import Dialect, dialect_named
 from treerules.sql.domains import Domains
 from treerules.sql.logic import Comparison, Formula, formula_of
 from treerules.sql.statements import (
@@ -28,6 +28,8 @@ from treerules.sql.terms import constant_of, is_constant, unsupported
 
 MAX_ALTERNATIVES = 20_000
 MAX_REGIONS = 200_000
+FOLDING = ("postgres", "snowflake", "oracle")
+FLOAT_IS_DOUBLE = ("sqlite", "sqlserver", "snowflake", "oracle")
 
 
 class Case(NamedTuple):
@@ -50,7 +52,8 @@ def read_sql(
     statement = parse_statement(without_dbt(text.removeprefix("\ufeff")), dialect, path)
     try:
         name, expression = _output(statement, column)
-        top = _case_of(expression, dialect.grammar)
+        _normalise(expression, dialect)
+        top = _case_of(expression)
         cases = list(_cases_in(top))
         comparisons = [
             c for case in cases for formula, _ in case.branches for c in _comparisons(formula)
@@ -77,6 +80,15 @@ def read_sql(
         notify(
             f"{path}: the rules compare text exactly, but {dialect.name} by default ignores case"
         )
+    for comparison in comparisons:
+        is_date = (
+            domains.feature_of(comparison).kind is Kind.DATE and comparison.operand.hint != "date"
+        )
+        if is_date and comparison.values and comparison.operator not in ("<", ">="):
+            notify(
+                f"{path}: the rules equal the SQL only if {comparison.operand.name!r} has no "
+                f"time of day"
+            )
     answered = fewest_boxes(space, [(box, label_for[r]) for box, r in regions if r is not None])
     rules = tuple(
         Rule(f"r{at}", space.conditions(box), label) for at, (box, label) in enumerate(answered, 1)
@@ -92,19 +104,44 @@ def _output(statement: Expression, column: str | None) -> tuple[str | None, Expr
         raise SqlError(
             "a subquery, WITH or JOIN may change the columns; give just the CASE expression"
         )
-    outputs = {
-        output.alias: output.unalias() for output in statement.expressions if not output.is_star
-    }
+    listed = [output for output in statement.expressions if not output.is_star]
+    outputs = {output.alias or f"#{at}": output.unalias() for at, output in enumerate(listed, 1)}
     cases = [name for name, output in outputs.items() if output.find(exp.Case, exp.If)]
     name = column or next((n for n in outputs if n.lower() in ("prediction", "prediction_2")), None)
     if name is None and len(cases) != 1:
         raise SqlError(f"the query has {len(cases)} CASE outputs {cases}; choose one with --column")
     if (name := cases[0] if name is None else name) not in outputs:
         raise SqlError(f"the query has no output {name!r}{did_you_mean(name, outputs)}")
-    return name or None, outputs[name]
+    computed = {
+        key.lower() for key, output in outputs.items() if key != name and output.name != key
+    }
+    for used in outputs[name].find_all(exp.Column):
+        if used.name.lower() in computed and not used.table:
+            raise unsupported(used, "another output of the query computes it")
+    return None if name.startswith("#") else name, outputs[name]
 
 
-def _case_of(node: Expression, grammar: str) -> Any:
+def _normalise(expression: Expression, dialect: Dialect) -> None:
+    """Settles, in place, what the dialect means by a bare name and by FLOAT."""
+    tables: dict[str, str] = {}
+    for column in expression.find_all(exp.Column):
+        if (
+            isinstance(column.this, exp.Identifier)
+            and not column.this.quoted
+            and dialect.name in FOLDING
+        ):
+            column.this.set("this", column.name.lower())
+        if (
+            column.table
+            and tables.setdefault(column.name.lower(), column.table.lower()) != column.table.lower()
+        ):
+            raise unsupported(column, "another table has a column of this name; rename one")
+    for kind in expression.find_all(exp.DataType) if dialect.name in FLOAT_IS_DOUBLE else ():
+        if kind.this == exp.DataType.Type.FLOAT and not kind.expressions:
+            kind.set("this", exp.DataType.Type.DOUBLE)
+
+
+def _case_of(node: Expression) -> Any:
     # A chain of ELSE CASE, the commonest deep shape, is read without recursion.
     branches: list[tuple[Formula, Any]] = []
     while isinstance(node := node.unnest(), exp.Case | exp.If):
@@ -115,9 +152,7 @@ def _case_of(node: Expression, grammar: str) -> Any:
                 if is_case and node.this
                 else arm.this
             )
-            branches.append(
-                (formula_of(test, grammar), _case_of(arm.args.get("true") or exp.Null(), grammar))
-            )
+            branches.append((formula_of(test), _case_of(arm.args.get("true") or exp.Null())))
         node = node.args.get("default" if is_case else "false") or exp.Null()
     if not is_constant(node):
         raise unsupported(node, "a rule gives a constant")

@@ -1,6 +1,7 @@
 """The two sides of a SQL comparison: a column as it is read, and a constant."""
 
 import math
+import re
 from datetime import date, datetime
 from typing import NamedTuple
 
@@ -63,7 +64,7 @@ class Operand(NamedTuple):
     empty_is_null: bool = False
 
 
-def operand_of(node: Expression, grammar: str) -> Operand:
+def operand_of(node: Expression) -> Operand:
     wrappers = []
     while not isinstance(node, exp.Column | exp.Identifier):
         if function_name(node) == "IDENTIFIER":
@@ -79,18 +80,18 @@ def operand_of(node: Expression, grammar: str) -> Operand:
             raise unsupported(wrappers[0] if wrappers else node)
     operand = Operand(node.name)
     for wrapper in reversed(wrappers):
-        operand = _wrapped(operand, wrapper, grammar)
+        operand = _wrapped(operand, wrapper)
     return operand
 
 
-def _wrapped(operand: Operand, node: Expression, grammar: str) -> Operand:
+def _wrapped(operand: Operand, node: Expression) -> Operand:
     name, other = function_name(node), node.args.get("expression")
     if isinstance(node, exp.Paren):
         return operand
     if isinstance(node, exp.Neg) and operand.fallback is None:
         return operand._replace(is_negated=not operand.is_negated, hint="number")
     if isinstance(node, exp.Cast):
-        return operand._replace(hint=_cast_hint(node, grammar))
+        return operand._replace(hint=_cast_hint(node))
     if name in _CONVERSIONS and len(_arguments(node)) == 1 and not node.args.get("zone"):
         return operand._replace(hint=_CONVERSIONS[name])
     if isinstance(node, exp.Collate):
@@ -124,11 +125,9 @@ def _is_double(cast: Expression) -> bool:
     return bool(cast.to.this == _TYPE.DOUBLE or cast.to.sql().upper() == "BINARY_DOUBLE")
 
 
-def _cast_hint(node: Expression, grammar: str) -> str:
+def _cast_hint(node: Expression) -> str:
     to = node.to.this
-    if _is_double(node) or (
-        to == _TYPE.FLOAT and grammar in ("sqlite", "tsql", "snowflake", "oracle")
-    ):
+    if _is_double(node):
         return "number"
     is_unbounded = all(size.name.upper() == "MAX" for size in node.to.expressions)
     if (to in _TEXTS and is_unbounded) or to == _TYPE.CHARACTER_SET:
@@ -159,7 +158,9 @@ def constant_of(node: Expression) -> Value:
 
 
 def _constant(node: Expression) -> Value:
-    name = function_name(node)
+    name, form = function_name(node), node.args.get("format")
+    if form and not re.fullmatch(r"%Y-%m-%d( %H:%M:%S(\.%f)?)?", form.name):
+        raise unsupported(node, "write the date as DATE '2024-01-31'")
     if isinstance(node, exp.Null | exp.Boolean):
         return node.this if isinstance(node, exp.Boolean) else None
     if isinstance(node, exp.Literal) and node.is_number:
@@ -218,7 +219,10 @@ def _cast(value: Value, node: Expression) -> Value:
     to = node.to.this
     if value is None:
         return None
-    if (to == _TYPE.FLOAT or _is_double(node)) and isinstance(value, str | int | float):
+    lossless = ("6", "7", "9") if to in exp.DataType.TEMPORAL_TYPES else ("MAX",)
+    if any(size.name.upper() not in lossless for size in node.to.expressions):
+        raise unsupported(node, "write the constant without this cast")
+    if _is_double(node) and isinstance(value, str | int | float):
         return float(value)
     if to in _DATES:
         return date.fromisoformat(str(value))

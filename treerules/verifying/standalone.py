@@ -41,10 +41,9 @@ def run_python(source: str, table: pa.Table) -> dict[str, list[Any]]:
         input=pickle.dumps((source, rows)),
         capture_output=True,
     )
-    if done.returncode:
-        raise EngineError(
-            f"python: {done.stderr.decode(errors='replace').strip().splitlines()[-1]}"
-        )
+    if done.returncode or not done.stdout:
+        said = done.stderr.decode(errors="replace").strip().splitlines()
+        raise EngineError(f"python: {said[-1] if said else 'the file exits when it is loaded'}")
     results: dict[str, list[Any]] = pickle.loads(done.stdout)
     if "predict" not in results:
         raise EngineError("python: the file defines no predict(row)")

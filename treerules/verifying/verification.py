@@ -18,7 +18,7 @@ from treerules.core.features import Feature
 from treerules.core.files import PathLike, read_text
 from treerules.core.names import unused_name
 from treerules.core.program import Program
-from treerules.data.encoding import Encoder
+from treerules.data.encoding import Encoder, with_values_in
 from treerules.data.frames import table_of
 from treerules.data.options import ReadOptions
 from treerules.data.table import Table
@@ -107,16 +107,16 @@ def verify(
 
 
 def _as_probes(data: Table, features: Sequence[Feature], needed: Sequence[Feature]) -> pa.Table:
-    """The user's rows, as the model reads them."""
-    encoded = dict(zip(needed, Encoder(needed).encode(data), strict=True))
+    """The user's rows in the features' types. Unseen categories keep their own spelling."""
+    widened = {f.name: f if f.is_ordered else with_values_in(data, f) for f in needed}
+    encoded = dict(zip(widened, Encoder(list(widened.values())).encode(data), strict=True))
     columns = {}
     for feature in features:
         distinct, index = np.unique(
-            encoded.get(feature, np.zeros(data.n_rows)), return_inverse=True
+            encoded.get(feature.name, np.zeros(data.n_rows)), return_inverse=True
         )
-        columns[feature.name] = pa.array(
-            map(feature.decode, distinct.tolist()), arrow_type(feature)
-        ).take(index)
+        values = map(widened.get(feature.name, feature).decode, distinct.tolist())
+        columns[feature.name] = pa.array(values, arrow_type(feature)).take(index)
     return pa.table(columns)
 
 
@@ -138,7 +138,7 @@ class _Checker:
         self._tolerance = EXP_TOLERANCE * has_exp
 
     def on_python(self, code: str | None) -> Run:
-        results = run_python(code or write_python(self.model), self.table)
+        results = run_python(write_python(self.model) if code is None else code, self.table)
         got: Outputs = {"prediction": results["predict"]}
         if "rule" in results:
             got["rule"] = results["rule"]
@@ -166,7 +166,12 @@ class _Checker:
             alias = quote_name(names["prediction"], dialect).replace(LINE_BREAK_IN_NAME, "\n")
             query = retargeted(code, dialect, TABLE, key, alias)
         header, rows = engine.run(table, query)
-        place = {name: at for at, name in enumerate(header)}
+        folded = {name.casefold(): at for at, name in enumerate(header)}
+        place = {
+            name: folded[name.casefold()]
+            for name in (key, *names.values())
+            if name.casefold() in folded
+        }
         if names["prediction"] not in place:
             raise TreerulesError(
                 f"the query has no output {names['prediction']!r}; name it with --prediction-column"

@@ -1,4 +1,4 @@
-"""Spots a row of totals below the data, which would be learned from as one huge case."""
+"""Spots rows that are not data: totals below it, and the header repeated inside it."""
 
 import re
 
@@ -29,6 +29,21 @@ def refuse_total_row(table: Table) -> None:
     has_gaps = len(filled) < len(last)
     if has_gaps and table.n_rows >= MIN_ROWS_FOR_SUMS and all(_is_sum(table, n) for n in filled):
         _refuse(table, filled[0], "this is the sum of the rows above")
+
+
+def refuse_repeated_header(table: Table) -> None:
+    """As joining files end to end leaves."""
+    is_header = None
+    for name in table.names if len(table.names) > 1 else ():
+        if not is_text(cells := table.cells(name)):
+            return
+        same = pc.equal(cells, name)
+        is_header = same if is_header is None else pc.and_(is_header, same)
+        if not is_header.true_count:
+            return
+    if is_header is not None:
+        place = table.place(table.names[0], pc.index(is_header, True).as_py())
+        raise DataError(f"{place}: this row repeats the header; delete it")
 
 
 def _is_sum(table: Table, name: str) -> bool:
