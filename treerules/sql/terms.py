@@ -219,8 +219,9 @@ def _cast(value: Value, node: Expression) -> Value:
     to = node.to.this
     if value is None:
         return None
-    lossless = ("6", "7", "9") if to in exp.DataType.TEMPORAL_TYPES else ("MAX",)
-    if any(size.name.upper() not in lossless for size in node.to.expressions):
+    digits = len(found[1]) if (found := re.search(r"\.(\d+)", str(value))) else 0
+    lossless = map(str, range(digits, 13)) if to in exp.DataType.TEMPORAL_TYPES else ["MAX"]
+    if {size.name.upper() for size in node.to.expressions} - set(lossless):
         raise unsupported(node, "write the constant without this cast")
     if _is_double(node) and isinstance(value, str | int | float):
         return float(value)
