@@ -33,11 +33,17 @@ FEW_GROUPS = 8
 
 @helper
 def choose_feature(
-    lists: Array, node: Record, counts: Array, wanted: int, problem: Problem, scratch: Scratch
+    lists: Array,
+    by_target: Array | None,
+    node: Record,
+    counts: Array,
+    wanted: int,
+    problem: Problem,
+    scratch: Scratch,
 ) -> int:
     """The feature to split on, whose split is left in `scratch.candidates`; or CLOSED."""
     rules, start, stop = problem.settings[0], node["start"], node["stop"]
-    by_target, tie = lists[-1, start:stop], TIE * node["impurity"]
+    tie = TIE * node["impurity"]
     # Unless every feature's own best is needed, a sweep can pass over what cannot win.
     scores_all = rules["by_gain_ratio"] or wanted == SCORE_ALL
     bit, min_leaf = rules["row_weight"], rules["min_leaf"]

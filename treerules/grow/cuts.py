@@ -12,7 +12,6 @@ import numpy as np
 from treerules.core.jit import helper
 from treerules.grow.impurity import is_monotone, xlogx
 from treerules.grow.layout import (
-    ABSOLUTE,
     ENTROPY,
     GINI,
     MISSING_RANK,
@@ -56,7 +55,7 @@ def best_cut(
     found: Record,
     node: Record,
     counts: Array,
-    by_target: Array,
+    by_target: Array | None,
     problem: Problem,
     scratch: Scratch,
 ) -> None:
@@ -66,8 +65,9 @@ def best_cut(
     for missing_first in range(1 + (n_present < len(items))):
         start = (n_present - len(items)) * missing_first
         span = start, max(1, min_leaf + start), min(n_present, len(items) - min_leaf + start)
-        if rules["criterion"] == ABSOLUTE:
-            gain, cut = _sweep_medians(items, span, bar, node, by_target, problem, scratch)
+        if by_target is not None:
+            own = by_target[node["start"] : node["stop"]]
+            gain, cut = _sweep_medians(items, span, bar, node, own, problem, scratch)
         elif rules["n_classes"] > 2:
             gain, cut = _sweep_classes(items, span, bar, node, counts, problem, scratch.sums)
         else:

@@ -56,6 +56,7 @@ class Grower:
         self.problem = _problem(sample, growth)
         self.width = len(sample.dataset.target.labels) or 1
         self._per_thread = threading.local()
+        self._needs_medians = CRITERIA[growth.criterion] == ABSOLUTE
         features = self.problem.features
         self._widest = int(features["n_codes"].max(initial=0))
         self._most_children = self._widest if (features["style"] == MULTIWAY).any() else 2
@@ -87,8 +88,18 @@ class Grower:
         routes = np.empty(min(size * self._widest, MAX_COUNTS_PER_CALL) + self._widest, np.uint16)
         nodes[:1] = start
         pending = np.empty(room, np.int64)
+        by_target = lists[-1] if self._needs_medians else None
         n_nodes, n_routes = grow_subtree(
-            lists, nodes, counts, routes, pending, wanted, hand_off, self.problem, self.scratch
+            lists,
+            by_target,
+            nodes,
+            counts,
+            routes,
+            pending,
+            wanted,
+            hand_off,
+            self.problem,
+            self.scratch,
         )
         return Piece(nodes[:n_nodes].copy(), counts[:n_nodes].copy(), routes[:n_routes].copy())
 

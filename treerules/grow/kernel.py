@@ -5,7 +5,6 @@ from treerules.grow.choosing import CHOOSE, SCORE_ALL, choose_feature
 from treerules.grow.dividing import divide_at_cut, divide_by_groups, partition
 from treerules.grow.impurity import absolute_deviation, xlogx
 from treerules.grow.layout import (
-    ABSOLUTE,
     CLOSED,
     GINI,
     MULTIWAY,
@@ -25,6 +24,7 @@ from treerules.grow.layout import (
 @Kernel
 def grow_subtree(
     lists: Array,
+    by_target: Array | None,
     nodes: Array,
     counts: Array,
     routes: Array,
@@ -37,12 +37,14 @@ def grow_subtree(
     """Grows from `nodes[0]`, depth first, and returns how many nodes and routes it used.
 
     A later node stays OPEN, for another call, if it has `hand_off` rows or room has run out.
+    `by_target` is the last list under absolute error. Otherwise it is None, which spares a first
+    run the seconds of compiling that criterion.
     """
     widest, most_children = 0, 2
     for feature in problem.features:
         widest = max(widest, feature["n_codes"])
         most_children = max(most_children, feature["n_codes"] * (feature["style"] == MULTIWAY))
-    _describe(lists, nodes[0], counts[0], problem, scratch)
+    _describe(lists, by_target, nodes[0], counts[0], problem, scratch)
     n_nodes, n_routes, n_pending, pending[0] = 1, 0, 1, 0
     while n_pending and n_nodes + most_children <= len(nodes) and n_routes + widest <= len(routes):
         n_pending -= 1
@@ -51,7 +53,9 @@ def grow_subtree(
         start, stop = node["start"], node["stop"]
         if node["feature"] == CLOSED or (at and stop - start >= hand_off):
             continue
-        f = choose_feature(lists, node, counts[at], CHOOSE if at else wanted, problem, scratch)
+        f = choose_feature(
+            lists, by_target, node, counts[at], CHOOSE if at else wanted, problem, scratch
+        )
         if wanted == SCORE_ALL:
             break
         node["feature"] = f
@@ -72,7 +76,7 @@ def grow_subtree(
             partition(lists[-1, start:stop], children, scratch)
         any_open = False
         for branch in range(len(children)):
-            _describe(lists, children[branch], counts[n_nodes], problem, scratch)
+            _describe(lists, by_target, children[branch], counts[n_nodes], problem, scratch)
             any_open |= children[branch]["feature"] == OPEN
             pending[n_pending] = n_nodes
             n_pending, n_nodes = n_pending + 1, n_nodes + 1
@@ -101,7 +105,12 @@ def _place_children(node: Record, children: Array) -> None:
 
 @helper
 def _describe(
-    lists: Array, node: Record, counts: Array, problem: Problem, scratch: Scratch
+    lists: Array,
+    by_target: Array | None,
+    node: Record,
+    counts: Array,
+    problem: Problem,
+    scratch: Scratch,
 ) -> None:
     """Works out a node's statistics, and whether it may be split."""
     rules, start, stop = problem.settings[0], node["start"], node["stop"]
@@ -114,9 +123,11 @@ def _describe(
     if rules["n_classes"]:
         is_mixed = _describe_classes(lists[node["home"], start:stop], node, counts, problem)
     else:
-        home = len(lists) - 1 if rules["criterion"] == ABSOLUTE else node["home"]
-        is_mixed = _describe_numbers(lists[home, start:stop], node, problem, scratch)
+        is_mixed = _describe_numbers(lists[node["home"], start:stop], node, problem)
         counts[0] = node["weight"]
+        if by_target is not None:
+            _describe_median(by_target[start:stop], node, problem, scratch)
+        node["errors"] = node["impurity"]
     if (
         is_mixed
         and node["depth"] < rules["max_depth"]
@@ -147,7 +158,7 @@ def _describe_classes(items: Array, node: Record, counts: Array, problem: Proble
 
 
 @helper
-def _describe_numbers(items: Array, node: Record, problem: Problem, scratch: Scratch) -> bool:
+def _describe_numbers(items: Array, node: Record, problem: Problem) -> bool:
     targets, weights = problem.targets, problem.weights
     # Measuring from one of the values keeps precision, and makes a constant's mean exact.
     origin = targets[row_of(items[0])]
@@ -159,18 +170,21 @@ def _describe_numbers(items: Array, node: Record, problem: Problem, scratch: Scr
         squares += own * offset * offset
     node["weight"], node["impurity"] = weight, max(0.0, squares - total * total / weight)
     node["mean"] = node["outcome"] = origin + total / weight
-    if problem.settings[0]["criterion"] == ABSOLUTE:
-        at, below = 0, weight_of(items[0], weights)
-        while 2 * below < weight * (1 - 1e-12):
-            at += 1
-            below += weight_of(items[at], weights)
-        other = at + (2 * below <= weight * (1 + 1e-12))
-        node["outcome"] = (targets[row_of(items[at])] + targets[row_of(items[other])]) / 2
-        balance = scratch.costs[0]
-        balance[0] = -weight / 2
-        no_parts = scratch.row_branch[:0]
-        node["impurity"] = absolute_deviation(
-            items, no_parts, balance, node["outcome"], targets, weights
-        )
-    node["errors"] = node["impurity"]
     return bool(squares > 0)
+
+
+@helper
+def _describe_median(items: Array, node: Record, problem: Problem, scratch: Scratch) -> None:
+    targets, weights, weight = problem.targets, problem.weights, node["weight"]
+    at, below = 0, weight_of(items[0], weights)
+    while 2 * below < weight * (1 - 1e-12):
+        at += 1
+        below += weight_of(items[at], weights)
+    other = at + (2 * below <= weight * (1 + 1e-12))
+    node["outcome"] = (targets[row_of(items[at])] + targets[row_of(items[other])]) / 2
+    balance = scratch.costs[0]
+    balance[0] = -weight / 2
+    no_parts = scratch.row_branch[:0]
+    node["impurity"] = absolute_deviation(
+        items, no_parts, balance, node["outcome"], targets, weights
+    )

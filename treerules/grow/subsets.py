@@ -102,7 +102,7 @@ def _gain(
     branch: Array,
     items: Array,
     node: Record,
-    by_target: Array,
+    by_target: Array | None,
     problem: Problem,
     scratch: Scratch,
 ) -> Any:
@@ -117,13 +117,14 @@ def _gain(
         left, right = parts[0, -1] / parts[0, WEIGHT], parts[1, -1] / parts[1, WEIGHT]
         if not is_monotone(centre + left, centre + right, node, 0):
             return NO_GAIN
-    if rules["criterion"] == ABSOLUTE:
+    if by_target is not None:
+        own = by_target[node["start"] : node["stop"]]
         balance, row_branch = scratch.costs[0], scratch.row_branch
         mark_branches(items, scratch.groups[: len(branch)], branch, row_branch)
         for part in range(len(parts)):
             balance[part] = -parts[part, WEIGHT] / 2
         return node["impurity"] - absolute_deviation(
-            by_target, row_branch, balance, node["outcome"], problem.targets, problem.weights
+            own, row_branch, balance, node["outcome"], problem.targets, problem.weights
         )
     gain = -scratch.sums[WHOLE, ROWS]
     for part in range(len(parts)):
@@ -137,7 +138,7 @@ def best_grouping(
     feature: Record,
     found: Record,
     node: Record,
-    by_target: Array,
+    by_target: Array | None,
     problem: Problem,
     scratch: Scratch,
 ) -> None:
