@@ -211,7 +211,7 @@ def test_an_ambiguous_file_names_the_place_and_the_option(saved, content, messag
         ('x,y\n"1,5",a\n2.5,b\n', "write them all one way"),
         ("x,y\n2024-01-01 10:00,a\n2024-01-01 10:00Z,b\n", "no time zone"),
         ('{"x": 1, "y": 2}\n{"x": \n', "row 2: this is not a whole JSON object"),
-        (gzip.compress(b"x,y\n1,a\n" * 99)[:30], "cannot read"),
+        (gzip.compress(b"x,y\n1,a\n" * 99, mtime=0)[:30], "cannot read"),
         (b"PK\x03\x04junk", "as a workbook"),
     ],
 )

@@ -8,6 +8,7 @@ import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -109,13 +110,12 @@ def _read_workbook(path: Path, origin: Origin, stream: bool) -> Iterator[Table]:
 
     try:
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+            read_sheet = cache(partial(book.get_sheet_by_name, load_merged_cells=False))
             if (sheet := origin.options.sheet) is None:
                 shown = [
                     s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible
                 ]
-                sizes = {
-                    name: (own := book.get_sheet_by_name(name)).height * own.width for name in shown
-                }
+                sizes = {name: (own := read_sheet(name)).height * own.width for name in shown}
                 filled = [name for name in shown if sizes[name]]
                 sheet = max(filled, key=sizes.__getitem__, default=book.sheet_names[0])
                 if len(filled) > 1:
@@ -123,7 +123,7 @@ def _read_workbook(path: Path, origin: Origin, stream: bool) -> Iterator[Table]:
             elif sheet not in book.sheet_names:
                 remedy = did_you_mean(sheet, book.sheet_names) or f"; it has {book.sheet_names}"
                 raise DataError(f"{origin} has no sheet {sheet!r}{remedy}")
-            cells = book.get_sheet_by_name(sheet)
+            cells = read_sheet(sheet)
             # Empty rows above are kept, so that row numbers are the sheet's own.
             rows: list[Any] = [[]] * (cells.start or (0,))[0] + cells.to_python()
     except CalamineError as error:
