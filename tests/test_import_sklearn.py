@@ -6,6 +6,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from support.artefacts import ALL_ENGINES, engine_url
@@ -233,3 +234,13 @@ def test_encoded_columns_may_be_native_categories():
     booster = ensemble.HistGradientBoostingRegressor(max_iter=5, categorical_features=[0])
     source = make_pipeline(columns, booster).fit(table, signal)
     assert_same(tr.from_model(source), source, table)
+
+
+@pytest.mark.parametrize("at", [4, 7, 8, 9])
+def test_an_ensemble_is_evaluated_as_its_source_scores(at):
+    (source, n_classes), (table, signal) = MODELS[at], training_table(gaps=False)
+    table, y = table.drop(columns="plan"), target(signal, n_classes)
+    result = tr.from_model(source.fit(table, y)).evaluate(table, y)
+    assert result["accuracy" if n_classes else "r2"] == pytest.approx(source.score(table, y))
+    if n_classes:
+        assert result["log_loss"] == pytest.approx(log_loss(y, source.predict_proba(table)))

@@ -75,7 +75,7 @@ class Fitter:
             self._held, sample = fold.held_out(), fold.training()
         self.sample, rows = sample, sample.rows_as_dataset()
         if self.recipe.validates_size:
-            return self._fit_by_validation(sample)
+            return self._fit_by_validation(rows)
         tree = self.grow(sample, self.threads)
         path = PruningPath(tree, self.recipe.cost)
         return Fit(self._prune(path, sample, rows), rows, self.recipe, path)
@@ -173,16 +173,17 @@ class Fitter:
         inner, outer = (self.threads, 1) if is_large else (1, self.threads)
         return spread(lambda fold: (grow(fold.training(), inner), fold.held_out()), folds, outer)
 
-    def _fit_by_validation(self, sample: Sample) -> Fit:
+    def _fit_by_validation(self, rows: Dataset) -> Fit:
+        sample = self.sample
         tested = self._across_folds(sample, self.grow)
         tree = self.grow(sample.copy() if self.can_look_ahead else sample, self.threads)
-        fit = self._choose(tree, tested, self.recipe)
+        fit = self._choose(tree, tested, rows, self.recipe)
         if (
             fit.tree.n_nodes == 1
             and self.options.objective == "auto"
             and self.recipe.objective == "labels"
         ):
-            ranking = self._choose(tree, tested, self.recipe.for_scores())
+            ranking = self._choose(tree, tested, rows, self.recipe.for_scores())
             fit = ranking if ranking.tree.n_nodes > 1 else fit
             self.recipe = fit.recipe
         if self.can_look_ahead and fit.validation and fit.tree.n_nodes > 1:
@@ -195,13 +196,14 @@ class Fitter:
             fit = replace(fit, tree=PruningPath(searched, self.recipe.cost).subtree(alpha))
         return fit
 
-    def _choose(self, tree: Tree, tested: list[tuple[Tree, Dataset]], recipe: Recipe) -> Fit:
-        sample, rows = self.sample, self.sample.rows_as_dataset()
+    def _choose(
+        self, tree: Tree, tested: list[tuple[Tree, Dataset]], rows: Dataset, recipe: Recipe
+    ) -> Fit:
         path = PruningPath(tree, recipe.cost)
         if not tested:
             return Fit(path.subtree(0.0), rows, recipe, path)
         alphas = candidate_alphas(path)
         trials = [Trial(PruningPath(grown, recipe.cost), held) for grown, held in tested]
-        validation = Validation(trials, alphas, recipe.loss, sample.n_cases)
+        validation = Validation(trials, alphas, recipe.loss, self.sample.n_cases)
         step = choose_step(validation, path.n_leaves(alphas), recipe)
         return Fit(path.subtree(float(alphas[step])), rows, recipe, path, validation, step)

@@ -80,8 +80,10 @@ def evaluate(predictor: Predictor, dataset: Dataset) -> Evaluation:
         said, scores = answers.outcomes, answers.scores
         evidence = _rule_evidence(model.ruleset, dataset, groups, weights)
     else:
-        groups, said = np.arange(len(dataset)), predictor.encoded_outcomes(rows)
-        scores = predictor.scores(rows) if target.labels else said
+        assert predictor.adder is not None
+        totals = predictor.adder.totals(rows, predictor.threads)
+        groups, said = np.arange(len(dataset)), predictor.adder.outcomes(totals)
+        scores = predictor.adder.scores(totals) if target.labels else said
     confusion = (
         dataset.tally(said.astype(np.intp)[groups], len(target.labels)).T
         if target.labels

@@ -12,6 +12,7 @@ from treerules.runtime.kernels import (
     add_leaves,
     paces,
     steps_of,
+    work_space,
 )
 from treerules.runtime.rows import Rows, is_worth_compiling
 
@@ -54,7 +55,7 @@ class Adder:
         )
 
         def run(block: Block, part: slice) -> None:
-            work = np.empty((2, BLOCK_ROWS + 8), np.uint32)
+            work = work_space()
             subtotals = np.zeros((len(self._values), BLOCK_ROWS))
             kernel(
                 block,

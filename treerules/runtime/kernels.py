@@ -44,6 +44,11 @@ class Block(NamedTuple):
         )
 
 
+def work_space() -> Array:
+    """One call's nodes and active rows, with room to pad the last group of eight."""
+    return np.empty((2, BLOCK_ROWS + 8), np.uint32)
+
+
 def steps_of(splits: Splits, column_of: Array) -> Array:
     """For splits that are binary on ordered features. `column_of` maps features to columns."""
     inner, routed = splits.feature != LEAF, splits.route_start >= 0

@@ -30,7 +30,7 @@ class Predictor:
 
     def __init__(self, model: Program | Ensemble, threads: int) -> None:
         self.model, self.threads = model, threads
-        self._adder = Adder(model) if isinstance(model, Ensemble) else None
+        self.adder = Adder(model) if isinstance(model, Ensemble) else None
 
     @cached_property
     def features(self) -> Sequence[Feature]:
@@ -69,27 +69,17 @@ class Predictor:
         """The index of the rule that fires on each row."""
         return self._by_rule.route(rows, self.threads)
 
-    def encoded_outcomes(self, rows: Rows) -> Array:
-        """Labels' indices, or numbers."""
-        if self._adder:
-            return self._adder.outcomes(self._adder.totals(rows, self.threads))
-        outcomes = self._program.quickest.outcomes
-        return outcomes.astype(np.int64 if self.model.target.labels else np.float64)[
-            self._by_leaf.route(rows, self.threads)
-        ]
-
     def outcomes(self, rows: Rows) -> Array:
         target = self.model.target
-        found = (
-            self.encoded_outcomes(rows)
-            if self._adder
-            else self._by_outcome.route(rows, self.threads)
-        )
-        if target.is_number or (type(target.labels[0]) is int and not self._adder):
+        if self.adder:
+            found = self.adder.outcomes(self.adder.totals(rows, self.threads))
+        else:
+            found = self._by_outcome.route(rows, self.threads)
+        if target.is_number or (type(target.labels[0]) is int and not self.adder):
             return found
         return label_array(target).take(found)
 
     def scores(self, rows: Rows) -> Array:
-        if self._adder:
-            return self._adder.scores(self._adder.totals(rows, self.threads))
+        if self.adder:
+            return self.adder.scores(self.adder.totals(rows, self.threads))
         return self._program.quickest.scores.take(self._by_leaf.route(rows, self.threads), axis=0)

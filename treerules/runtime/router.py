@@ -8,7 +8,15 @@ from numpy.typing import NDArray
 from treerules.core.dataset import Dataset
 from treerules.core.features import Feature
 from treerules.core.splits import LEAF, Splits
-from treerules.runtime.kernels import BLOCK_ROWS, TREE, Array, Block, find_leaves, paces, steps_of
+from treerules.runtime.kernels import (
+    TREE,
+    Array,
+    Block,
+    find_leaves,
+    paces,
+    steps_of,
+    work_space,
+)
 from treerules.runtime.rows import Rows, is_worth_compiling
 
 
@@ -36,7 +44,7 @@ class Router:
         kernel = find_leaves if is_worth_compiling(rows.n_rows) else find_leaves.interpreted
 
         def run(block: Block, part: slice) -> None:
-            work = np.empty((2, BLOCK_ROWS + 8), np.uint32)
+            work = work_space()
             kernel(block, self._trees, steps, self._splits.routes, answers, work, found[part])
 
         rows.each_chunk(names, 1, threads, run)
