@@ -23,6 +23,10 @@ CLASSES = [
     *("adult", "car", "churn", "credit-g", "diabetes", "glass", "hypothyroid", "letter"),
     *("mushroom", "segment", "soybean", "spambase", "tic-tac-toe", "vote"),
 ]
+TWO_CLASSES = [
+    *("adult", "churn", "credit-g", "diabetes", "mushroom", "spambase", "tic-tac-toe", "vote")
+]
+SHUFFLINGS = 10
 # Never looked at while choosing the learner's constants.
 UNSEEN = ["breast_cancer", "digits", "iris", "wine"]
 
@@ -40,8 +44,10 @@ def load(name: str) -> tuple[pd.DataFrame, str]:
 
 def treerules_learner(**options: Any) -> Learner:
     def learn(X: pd.DataFrame, y: pd.Series, held: Any) -> tuple[Any, int, int]:
-        model = tr.learn(X[~held], y[~held], **options)
-        return model.predict(X[held]), model.n_rules, model.n_conditions
+        model = tr.learn(X[~held], y[~held], cross_validate=False, **options)
+        is_ranking = options.get("objective") == "scores"
+        said = model.predict_proba(X[held])[:, 1] if is_ranking else model.predict(X[held])
+        return said, model.n_rules, model.n_conditions
 
     return learn
 
@@ -73,8 +79,17 @@ def measure(table: pd.DataFrame, target: str, learner: Learner) -> Any:
     for fold in range(5):
         held = np.arange(len(table)) % 5 == fold
         predicted, rules, conditions = learner(X, y, held)
+        if y.dtype.kind not in "fi" and predicted.dtype.kind == "f":
+            score = metrics.roc_auc_score
         results.append((score(y[held], predicted), rules, conditions))
     return np.mean(results, axis=0)
+
+
+def reshuffled(name: str, learner: Learner, n_shufflings: int = SHUFFLINGS) -> Any:
+    """The same, averaged over other orders of the rows, and so over other folds."""
+    table, target = load(name)
+    orders = (table.sample(frac=1, random_state=100 + seed) for seed in range(n_shufflings))
+    return np.mean([measure(own, target, learner) for own in orders], axis=0)
 
 
 def summarise(results: Sequence[Any]) -> tuple[float, float, float]:
@@ -98,8 +113,24 @@ def compare(names: Sequence[str], learners: dict[str, Learner], recorded: Sequen
     show("**all**", list(map(summarise, zip(*rows, strict=True))))
 
 
+def over_shufflings() -> None:
+    print("\n| tables | score / rules / conditions |\n|---|--:|")
+    for title, names, options in (
+        ("classes: accuracy", CLASSES, {}),
+        ("numbers: R²", NUMBERS, {}),
+        (
+            "two classes, scores in 12 rules: AUC",
+            TWO_CLASSES,
+            {"objective": "scores", "max_rules": 12},
+        ),
+    ):
+        score, rules, size = summarise([reshuffled(n, treerules_learner(**options)) for n in names])
+        print(f"| {title} | {score:.4f} / {rules:.1f} / {size:.0f} |", flush=True)
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
+    over_shufflings()
     both = {"treerules": treerules_learner(), "tuned scikit-learn": tuned_scikit_learn}
     compare(
         CLASSES,

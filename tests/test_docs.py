@@ -31,7 +31,7 @@ def test_a_page_works_as_written(page, cli):
                 else subprocess.call([program, *arguments])
             )
             assert done == int(line.endswith("# exits with 1")), line
-    for link in re.findall(r"\]\(([\w./]+)", text):
+    for link in re.findall(r"\]\(([\w./-]+)", text):
         assert (page.parent / link).exists()
 
 

@@ -152,12 +152,12 @@ def test_a_full_tree_reproduces_its_rows_and_its_rules_agree_with_it():
     assert tr.parse(model.to_text()).predict(fresh).tolist() == model.predict(fresh).tolist()
 
 
-@pytest.mark.parametrize("algorithm", ["auto", "cart", "id3"])
-def test_a_whole_weight_is_that_many_copies(algorithm):
+@pytest.mark.parametrize("algorithm", ["auto", "cart", "id3", "c45"])
+def test_a_count_is_that_many_copies(algorithm):
     table, y = mixed_table(400)
     y, copies = (y > 3).to_numpy(), np.random.default_rng(0).integers(0, 4, 400)
     repeated = np.repeat(np.arange(400), copies)
-    weighted = tr.learn(table, y, sample_weight=copies, algorithm=algorithm)
+    weighted = tr.learn(table, y, sample_weight=copies, weights_as="counts", algorithm=algorithm)
     assert (
         weighted.ruleset == tr.learn(table.iloc[repeated], y[repeated], algorithm=algorithm).ruleset
     )

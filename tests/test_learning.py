@@ -6,7 +6,7 @@ import pytest
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import treerules as tr
-from treerules.learning import fitting
+from treerules.learning import sizing
 
 
 def noisy(n, seed=0):
@@ -209,5 +209,5 @@ def test_a_table_with_nothing_to_learn_gives_one_rule(algorithm, table, y):
 def test_saving_memory_on_a_huge_table_changes_nothing(monkeypatch):
     X, y = noisy(2000)
     expected = tr.learn(X, y).to_text()
-    monkeypatch.setattr(fitting, "MAX_CELLS_COPIED", 0)
+    monkeypatch.setattr(sizing, "MAX_CELLS_COPIED", 0)
     assert tr.learn(X, y).to_text() == expected

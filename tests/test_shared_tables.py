@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from quality import CLASSES, DATA, NUMBERS, load, measure, summarise, treerules_learner
+from spoiled import junk_costs, scores, slipped
 from support import reference
 from support.artefacts import ALL_ENGINES, engine_url, python_answers, run_sql, table_of
 
@@ -79,7 +80,10 @@ def our_leaves(name, prune):
         values = np.unique(table.RI)
         starts = values[np.append(True, values[:-1] + 1e-5 < values[1:])]
         table["RI"] = starts[np.searchsorted(starts, table.RI, side="right") - 1]
-    tree = tr.learn(table, target=target, algorithm="c45", prune=prune, objective="labels").tree
+    # Weka gives a tie to the first column, and we to the first name.
+    table = table.rename(columns={n: f"x{at}" for at, n in enumerate(table.columns[:-1])})
+    textbook = {"algorithm": "c45", "objective": "labels", "many_valued": "keep"}
+    tree = tr.learn(table, target=target, prune=prune, **textbook).tree
     leaves = np.flatnonzero(tree.is_leaf & (tree.weight > 0))
     return sorted((tree.outcome_at(leaf), tree.weight[leaf], tree.errors[leaf]) for leaf in leaves)
 
@@ -120,6 +124,30 @@ def cross_validate(names, **options):
 
 def test_c45_is_as_accurate_as_wekas():
     assert cross_validate(CLASSES, algorithm="c45")[0] >= peer_score("j48") - 0.005
+
+
+def test_junk_text_costs_little():
+    assert np.mean(junk_costs(CLASSES + NUMBERS, 3)) <= 0.3
+
+
+def test_one_slipped_target_costs_little():
+    table = load("concrete")[0]
+    assert scores(table, slipped)[0] > scores(table)[0] - 0.02
+
+
+def test_a_budget_is_part_of_the_printed_score():
+    table, target = load("segment")
+    model = tr.learn(table, target=target, algorithm="c45", max_rules=2, cross_validate=True)
+    assert model.account.score.value == pytest.approx(model.evaluate(table)["accuracy"], abs=0.005)
+
+
+@pytest.mark.parametrize(
+    ("name", "target", "least", "most_rules"),
+    [("titanic", "Survived", 0.8, 12), ("many-valued-text", "y", 0.7, 2)],
+)
+def test_raw_files_with_many_valued_text(name, target, least, most_rules):
+    model = tr.learn(DATA.parent / "cases" / f"{name}.csv", target=target)
+    assert model.account.score.value >= least and 2 <= model.n_rules <= most_rules
 
 
 def test_the_default_learner_is_as_accurate_as_c50_in_few_rules():

@@ -20,12 +20,10 @@ if TYPE_CHECKING:
     from treerules.core.dataset import Dataset
     from treerules.data.table import Table
     from treerules.learning.gains import Gains
+    from treerules.learning.learner import Names
     from treerules.learning.options import Bins, Options
 
 T = TypeVar("T")
-
-# `distill` holds out one row in this many.
-DISTILL_FOLDS = 5
 
 
 def parse(text: str, path: str = "<rules>") -> Model:
@@ -46,49 +44,51 @@ def learn(
     *,
     target: str | None = None,
     sample_weight: Any = None,
+    groups: Any = None,
     validation: Any = None,
     progress: Callable[[float], None] | None = None,
     **parameters: Any,
 ) -> Model:
     """Learns rules for the column `target`, or for the values `y`.
 
-    `sample_weight` is a column's name or its values. `validation` is a table, or a pair (X, y), of
-    rows held out for prune="rep" or early_stopping. `progress` is called with the share done.
+    `sample_weight` and `groups` are each a column's name or its values; rows of one group, such as
+    a customer's, stay in one fold. `validation` is a table, or a pair (X, y), to score the rules
+    on; prune="rep" and early_stopping also prune on it. `progress` is called with the share done.
     The other parameters are those of the algorithm (`learning.options.Options`), of the choice of
     columns (`data.training.Selection`) and of reading a file (`data.options.ReadOptions`).
     """
     from treerules.data.encoding import Encoder, labelled_set
     from treerules.data.files import read_table
+    from treerules.learning.learner import Names
     from treerules.learning.options import Options
 
-    rows, dataset, (options,) = _training_data(table, y, target, sample_weight, parameters, Options)
+    rows, dataset, (options,) = _training_data(
+        table, y, target, sample_weight, parameters, Options, groups=groups
+    )
     if options.monotonic_cst is not None and not isinstance(options.monotonic_cst, Mapping):
-        names = [
+        columns = [
             name
             for name in rows.names
             if name != (target or y if y is None or isinstance(y, str) else None)
         ]
-        if len(options.monotonic_cst) != len(names):
+        if len(options.monotonic_cst) != len(columns):
             raise TreerulesError(
-                f"monotonic_cst must have {len(names)} entries, one per column, or be a dict"
+                f"monotonic_cst must have {len(columns)} entries, one per column, or be a dict"
             )
         options = replace(
-            options, monotonic_cst=dict(zip(names, options.monotonic_cst, strict=True))
+            options, monotonic_cst=dict(zip(columns, options.monotonic_cst, strict=True))
         )
     held = None
     if validation is not None:
-        if options.prune != "rep" and not options.early_stopping:
-            raise TreerulesError(
-                "validation rows are used only by prune='rep' and by early_stopping"
-            )
         held_table, held_y = validation if isinstance(validation, tuple) else (validation, None)
-        held = labelled_set(
-            read_table(held_table, rows.origin.options),
-            Encoder(dataset.features),
-            dataset.target,
-            held_y,
-        )
-    return _learned(dataset, options, held, progress)
+        held_rows = read_table(held_table, rows.origin.options)
+        weights = held_rows.find(sample_weight) if isinstance(sample_weight, str) else None
+        held = labelled_set(held_rows, Encoder(dataset.features), dataset.target, held_y, weights)
+    names = Names(
+        lambda row: rows.place(dataset.target.name, row),
+        None if groups is None else repr(groups) if isinstance(groups, str) else "group",
+    )
+    return _learned(dataset, options, held, progress, names)
 
 
 def _learned(
@@ -96,10 +96,11 @@ def _learned(
     options: Options,
     held: Dataset | None = None,
     progress: Callable[[float], None] | None = None,
+    names: Names | None = None,
 ) -> Model:
-    from treerules.learning.learner import learn_tree
+    from treerules.learning.learner import Names, learn_tree
 
-    learned = learn_tree(dataset, options, held, progress)
+    learned = learn_tree(dataset, options, held, progress, names or Names())
     model = Model(learned.program, learned.tree, learned.account)
     model.n_jobs = options.n_jobs
     return model
@@ -112,6 +113,7 @@ def _training_data(
     weights: Any,
     parameters: Mapping[str, Any],
     *kinds: type[T],
+    groups: Any = None,
 ) -> tuple[Table, Dataset, list[T]]:
     """Also builds each of the dataclasses `kinds` from the parameters that are its own."""
     from treerules.data.files import read_table
@@ -136,7 +138,7 @@ def _training_data(
     rows = read_table(table, reading)
     if isinstance(target, int):
         target = rows.find(str(target)) or f"x{target}"
-    dataset = training_set(rows, target if y is None else y, weights, selection)
+    dataset = training_set(rows, target if y is None else y, weights, selection, groups)
     if y is not None and target is not None:
         dataset = replace(dataset, target=replace(dataset.target, name=target))
     return rows, dataset, others
@@ -242,41 +244,36 @@ def distill(
 ) -> Model:
     """One small ruleset that imitates a model, or any function of a table.
 
-    It is learned on four fifths of `table`. Its `agreement` is measured on the rest.
+    It is learned on four fifths of `table`. Its `agreement` is measured on the rest. It imitates
+    the model's scores if one of its two labels is rare, or with objective="scores".
     """
     from treerules.importing.sources import own_columns
+    from treerules.learning.imitating import agreement, split_for_imitating, wants_scores
     from treerules.learning.options import Options
-    from treerules.review.evaluate import evaluate
 
+    reading = {f.name: parameters[f.name] for f in fields(ReadOptions) if f.name in parameters}
     if isinstance(teacher, Model):
-        said = teacher.predict(
-            table,
-            **{f.name: parameters[f.name] for f in fields(ReadOptions) if f.name in parameters},
-        )
-        is_number, target = teacher.target.is_number, target or teacher.target.name
+        asked, labels, target = table, teacher.labels, target or teacher.target.name
         parameters.setdefault("features", [feature.name for feature in teacher.predictor.features])
+    elif isinstance(table, str | os.PathLike) and hasattr(teacher, "predict"):
+        raise DataError("this model cannot read a file; pass the table as a data frame")
     else:
-        if isinstance(table, str | os.PathLike) and hasattr(teacher, "predict"):
-            raise DataError("this model cannot read a file; pass the table as a data frame")
-        said = np.asarray(getattr(teacher, "predict", teacher)(own_columns(teacher, table)))
-        is_number = said.dtype.kind == "f" and not hasattr(teacher, "classes_")
-    defaults = {
-        "task": "regression" if is_number else "classification",
-        "objective": "labels",
-        "max_rules": max_rules,
-    }
+        asked, reading = own_columns(teacher, table), {}
+        labels = tuple(np.asarray(getattr(teacher, "classes_", ())).tolist())
+    said = np.asarray(getattr(teacher, "predict", teacher)(asked, **reading))
+    is_number = said.dtype.kind == "f" and not labels
+    task = {"task": "regression" if is_number else "classification", "max_rules": max_rules}
     _, dataset, (options,) = _training_data(
-        table, said, target or "target", None, defaults | parameters, Options
+        table, said, target or "target", None, task | parameters, Options
     )
-    if len(dataset) < DISTILL_FOLDS:
-        raise DataError(f"distilling needs at least {DISTILL_FOLDS} rows, to hold some out")
-    is_held = (
-        np.random.default_rng(options.random_state or 0).permutation(len(dataset)) % DISTILL_FOLDS
-        == 0
+    scores = None
+    if labels and hasattr(teacher, "predict_proba") and wants_scores(said, labels, options):
+        scores = np.asarray(teacher.predict_proba(asked, **reading), np.float64)
+    kept, held, options = split_for_imitating(dataset, options, labels, scores)
+    model = _learned(kept, options)
+    metric, model.agreement = agreement(model.predictor, held)
+    rules = f"{model.n_rules} rule{'s' * (model.n_rules > 1)}"
+    notify(
+        f"agreement of {rules} on {len(held.rows):,} held-out rows: {metric} {model.agreement:.4g}"
     )
-    model = _learned(dataset.take(np.flatnonzero(~is_held)), options)
-    metric = "r2" if dataset.target.is_number else "accuracy"
-    model.agreement = evaluate(model.predictor, dataset.take(np.flatnonzero(is_held)))[metric]
-    held = f"{is_held.sum():,} held-out rows"
-    notify(f"agreement of {model.n_rules} rules on {held}: {metric} {model.agreement:.4g}")
     return model

@@ -31,6 +31,8 @@ from treerules.runtime.kernels import Array
 class _TreeEstimator(Parameters, BaseEstimator):  # type: ignore[misc]
     """The parameters are those of `treerules.learn`, and `strict` is that of `Model.predict`."""
 
+    # scikit-learn's own tools do the scoring.
+    cross_validate: bool | None = False
     categorical: Sequence[str | int] = ()
     ordered: Any = None
     exact_spelling: bool = False
@@ -59,7 +61,7 @@ class _TreeEstimator(Parameters, BaseEstimator):  # type: ignore[misc]
         # Columns go by position when either side has no names, as elsewhere in scikit-learn.
         return table.renamed(self._names)
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, task: str) -> Array:
+    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any, task: str) -> Array:
         if y is None:
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None"
@@ -82,6 +84,7 @@ class _TreeEstimator(Parameters, BaseEstimator):  # type: ignore[misc]
             values,
             target=name if isinstance(name, str) else None,
             sample_weight=sample_weight,
+            groups=groups,
             task=task,
             exact_labels=True,
             **parameters,
@@ -117,8 +120,8 @@ class _TreeEstimator(Parameters, BaseEstimator):  # type: ignore[misc]
 class TreeClassifier(ClassifierMixin, _TreeEstimator):  # type: ignore[misc]
     """Learns rules for labels. Once fitted, `model_` is the `treerules.Model`."""
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        self.classes_ = np.unique(self._fit(X, y, sample_weight, "classification"))
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        self.classes_ = np.unique(self._fit(X, y, sample_weight, groups, "classification"))
         place = {label: at for at, label in enumerate(self.classes_.tolist())}
         self._columns = np.array([place[label] for label in self.model_.labels])
         return self
@@ -139,8 +142,8 @@ class TreeClassifier(ClassifierMixin, _TreeEstimator):  # type: ignore[misc]
 class TreeRegressor(RegressorMixin, _TreeEstimator):  # type: ignore[misc]
     """Learns rules for a number. Once fitted, `model_` is the `treerules.Model`."""
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        self._fit(X, y, sample_weight, "regression")
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        self._fit(X, y, sample_weight, groups, "regression")
         return self
 
     def predict(self, X: Any) -> Array:

@@ -61,7 +61,7 @@ class Model:
         self.account = account
         """What the learner did."""
         self.agreement: float | None = None
-        """For a distilled model: its accuracy, or R², against its teacher on held-out rows."""
+        """For a distilled model: accuracy, or R² of numbers or scores, on held-out rows."""
         self.n_jobs: int | None = None
         """Threads for predicting; None for every core."""
         self._text = text

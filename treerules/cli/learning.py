@@ -84,6 +84,16 @@ def _algorithm(
             help="The last label's score never falls (1) or rises (-1) with it.",
         ),
     ] = None,
+    weights_as: Annotated[
+        str, Option(metavar="importance|counts", help="With counts, a weight of 3 is three rows.")
+    ] = "importance",
+    many_valued: Annotated[
+        str,
+        Option(metavar="auto|screen|keep", help="Whether columns of many categories are tested."),
+    ] = "auto",
+    outliers: Annotated[
+        str, Option(metavar="auto|resist|keep", help="For extreme values of a number target.")
+    ] = "auto",
     simplify: Annotated[bool, Option(help="Without it, one rule per leaf.")] = True,
     otherwise: Annotated[
         bool, Option("--otherwise", help="Fold the bulkiest label into 'otherwise'.")
@@ -104,7 +114,8 @@ def _algorithm(
         bool, Option("--early-stopping", help="Refuse splits that do not help on held-out rows.")
     ] = False,
     validation: Annotated[
-        str | None, Option(metavar="FILE", help="Held-out rows for rep or early stopping.")
+        str | None,
+        Option(metavar="FILE", help="Rows to score on; rep and early stopping use them."),
     ] = None,
     validation_fraction: Annotated[
         float, Option(help="The share to hold out without a file.", show_default="1/3")
@@ -118,7 +129,7 @@ def _algorithm(
         float | None, Option(help="Take the smallest tree within this many of the best.")
     ] = None,
     cross_validate: Annotated[
-        bool, Option(help="Report a cross-validated score whatever the pruning.")
+        bool, Option(help="Score the whole procedure on held-out rows.")
     ] = True,
     confidence: Annotated[float, Option(help="For error-based pruning; lower prunes more.")] = 0.25,
     subtree_raising: bool = True,
@@ -185,6 +196,12 @@ def learn(
     target: TargetColumn,
     output: Output = None,
     weight: Weight = None,
+    groups: Annotated[
+        str | None,
+        Option(
+            metavar="COLUMN", help="Keeps rows with one value, such as a customer's, in a fold."
+        ),
+    ] = None,
     frontier: Annotated[
         str | None,
         Option(metavar="FILE", help="Also write score against size, as .csv, .png, .svg or .pdf."),
@@ -209,7 +226,12 @@ def learn(
     parameters = _as_parameters({"cross_validate": True} | algorithm_options | selection | reading)
     with progress_bar("Learning") as progress:
         model = treerules.learn(
-            data, target=target, sample_weight=weight, progress=progress, **parameters
+            data,
+            target=target,
+            sample_weight=weight,
+            groups=groups,
+            progress=progress,
+            **parameters,
         )
     deliver(model.to_text(), output)
     assert model.account is not None

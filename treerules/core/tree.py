@@ -1,5 +1,6 @@
 """A learned tree: its splits, and what the training rows looked like at each node."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -125,6 +126,17 @@ class Tree:
             outcome=self.outcome[kept],
             impurity=self.impurity[kept],
             given_scores=None if self.given_scores is None else self.given_scores[kept],
+        )
+
+    def with_features_in_order(self, names: Sequence[str]) -> "Tree":
+        """`names` include those of all its features."""
+        own = {feature.name: at for at, feature in enumerate(self.features)}
+        order = [own[name] for name in names if name in own]
+        new_index = np.append(np.argsort(order), LEAF).astype(np.int32)
+        return replace(
+            self,
+            features=tuple(self.features[at] for at in order),
+            splits=self.splits._replace(feature=new_index[self.splits.feature]),
         )
 
     def with_agreeing_subtrees_joined(self) -> "Tree":

@@ -66,9 +66,11 @@ class Encoder:
                 examples = ", ".join(repr(value) for value, _ in unseen.most_common(3))
                 stand_in = feature.other_as or Special.OTHER
                 treated = stand_in.value if isinstance(stand_in, Special) else repr(stand_in)
+                # Learning pools rare values into `other`, so it may well have seen these.
+                lack = "does not list" if feature.keeps_other else "has not seen"
                 rows = f"{unseen.total():,} row{'s have' if unseen.total() > 1 else ' has'}"
                 notify(
-                    f"column {feature.name!r}: {rows} a value that the model has not seen "
+                    f"column {feature.name!r}: {rows} a value that the model {lack} "
                     f"({examples}), treated as {treated}"
                 )
 

@@ -1,11 +1,12 @@
 """Turns a table into a dataset to learn from: decides each column's type, and what to leave out."""
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from treerules.core.dataset import IDENTIFIER, MAX_LABELS, Column, Dataset
 from treerules.core.errors import DataError, LimitError, notify, require_choice
@@ -13,15 +14,12 @@ from treerules.core.features import Category, Feature, Kind, Target
 from treerules.data.categories import infer_categories
 from treerules.data.distinct import Distinct
 from treerules.data.frames import cells_of
+from treerules.data.identifiers import MIN_VALUES, group_numbers, is_identifier, may_name_groups
 from treerules.data.ordered import Ordered, infer_ordered, read_ordered
 from treerules.data.table import Origin, Table, to_arrow
 
 MAX_NUMBERED_CLASSES = 20
 MAX_MAGNITUDE = 1e100
-_IDENTIFIER = re.compile(
-    r"(?i:(.*[\W_])?(id|uuid|key|no|nr|number|index)\.?|row_?(names?|num)?|idx|column_1|unnamed: 0)"
-    r"|.*[a-z](Id|ID|No|Number)|.*(编号|序号)"
-)
 
 
 @dataclass(frozen=True)
@@ -47,8 +45,10 @@ class Selection:
             )
 
 
-def training_set(table: Table, target: Any, weights: Any, selection: Selection) -> Dataset:
-    """`target` and `weights` are each a column's name, or the values themselves."""
+def training_set(
+    table: Table, target: Any, weights: Any, selection: Selection, groups: Any = None
+) -> Dataset:
+    """`target`, `weights` and `groups` are each a column's name, or the values themselves."""
     if sentinels := table.origin.options.missing_numbers:
         notify(
             f"a rule file cannot say that {sentinels[0]:g} means missing: give the same option "
@@ -57,7 +57,7 @@ def training_set(table: Table, target: Any, weights: Any, selection: Selection) 
     if not table.n_rows:
         raise DataError(f"{table.origin} has no rows to learn from")
     target_table, target_name = locate(table, target, "target")
-    reserved = [table.require(name) for name in (target, weights) if isinstance(name, str)]
+    reserved = [table.require(name) for name in (target, weights, groups) if isinstance(name, str)]
     if target_name in table.position and to_arrow(table.cells(target_name)).equals(
         to_arrow(target_table.cells(target_name))
     ):
@@ -68,7 +68,7 @@ def training_set(table: Table, target: Any, weights: Any, selection: Selection) 
     coded = {*_names(table, selection.categorical), *orders}
     # Numbers and dates come first, because they show which words mean missing.
     found = {
-        name: Distinct(table, name) if name in coded else infer_ordered(table, name)
+        name: Distinct(table, name) if name in coded else _read_column(table, name)
         for name in chosen
         if name not in reserved and name not in ignored
     }
@@ -80,7 +80,7 @@ def training_set(table: Table, target: Any, weights: Any, selection: Selection) 
         insisted = selection.features is not None or name in coded or len(found) == 1
         if column is None:
             left_out[name] = f"its type, {table.cells(name).type}, is not supported; convert it"
-        elif not insisted and _is_identifier(table, name, column):
+        elif not insisted and is_identifier(table, name, column):
             left_out[name] = IDENTIFIER
         else:
             feature, values = _as_feature(name, column, orders.get(name), selection)
@@ -94,6 +94,11 @@ def training_set(table: Table, target: Any, weights: Any, selection: Selection) 
     dataset = Dataset(
         tuple(kept), tuple(kept.values()), goal, outcomes, row_weights, frozenset(ranked), left_out
     )
+    if groups is not None:
+        dataset = replace(dataset, groups=_read_groups(*locate(table, groups, "group")))
+    else:
+        unused = (n for n in table.names if n not in reserved and (n in left_out or n not in found))
+        dataset = replace(dataset, identifiers=_repeated_identifiers(table, unused))
     if dropped := int((~usable).sum()):
         first = target_table.place(target_name, int(np.argmin(usable)))
         notify(f"left out {dropped:,} row{'s' * (dropped > 1)} with no target (first: {first})")
@@ -129,6 +134,40 @@ def read_weights(table: Table, name: str) -> Column:
             f"{table.place(name, row)}: the weight is {found}; it must be from 0 to 1e100"
         )
     return weights
+
+
+def _read_column(table: Table, name: str) -> Ordered | Distinct | None:
+    try:
+        return infer_ordered(table, name)
+    except DataError:
+        # An invoice's number with a letter in it is no slip to be corrected.
+        if may_name_groups(name):
+            return Distinct(table, name)
+        raise
+
+
+def _read_groups(table: Table, name: str) -> Column:
+    try:
+        numbers = group_numbers(Distinct(table, name))
+    except pa.ArrowException:
+        raise DataError(f"{table.place(name)}: groups must be text or numbers") from None
+    if numbers.min() == numbers.max():
+        raise DataError(
+            f"{table.place(name)} is the same in every row; groups must be something like a "
+            "customer's number, with at least two values"
+        )
+    return numbers
+
+
+def _repeated_identifiers(table: Table, unused: Iterable[str]) -> dict[str, Column]:
+    """Ignoring a customer's number does not make that customer's rows independent."""
+    found = {}
+    for name in filter(may_name_groups, unused):
+        with suppress(DataError):
+            numbers = _read_groups(table, name)
+            if MIN_VALUES <= numbers.max() < (numbers >= 0).sum():
+                found[name] = numbers
+    return found
 
 
 def _names(table: Table, columns: Sequence[str | int]) -> list[str]:
@@ -187,22 +226,6 @@ def _are_classes(numbers: Column) -> bool:
     return bool(
         2 * len(values) <= counts.sum() and (len(values) <= MAX_NUMBERED_CLASSES or is_even_run)
     )
-
-
-def _is_identifier(table: Table, name: str, column: Ordered | Distinct) -> bool:
-    named = bool(_IDENTIFIER.fullmatch(name))
-    if isinstance(column, Distinct):
-        filled = int(column.counts.sum())
-        once = int((column.counts == 1).sum())
-        return column.is_text and filled >= (4 if named else 12) and once >= 0.9 * filled
-    numbers = column.positions
-    is_first_in_file = table.origin.path is not None and name == table.names[0]
-    if column.kind is not Kind.NUMBER or not (named or is_first_in_file):
-        return False
-    if not named:
-        return len(numbers) >= 30 and bool((np.diff(numbers) == 1).all())
-    whole = (numbers == np.floor(numbers)).all()
-    return bool(whole) and len(numbers) >= 4 and len(np.unique(numbers)) >= 0.95 * len(numbers)
 
 
 def _as_feature(

@@ -78,6 +78,10 @@ def choose_feature(
             else:
                 choices += max(0.0, choices - FEW_GROUPS) - 1
             cost = 0.0 if feature["style"] == MULTIWAY else rules["subset_cost"] * bit * choices
+            if feature["is_screened"]:
+                cost = max(cost, bit * _bits_by_chance(feature, found["n_groups"], counts))
+                if found["gain"] <= cost:
+                    found["gain"] = NO_GAIN
         found["net_gain"] = found["gain"] - cost
         if found["net_gain"] > best + tie:
             chosen, best = f, found["net_gain"]
@@ -90,6 +94,19 @@ def choose_feature(
         return CLOSED
     least = max(rules["min_decrease"], rules["min_gain"] * node["weight"])
     return chosen if scratch.candidates[chosen]["gain"] >= least - 2 * tie else CLOSED
+
+
+@helper
+def _bits_by_chance(feature: Record, n_groups: int, counts: Array) -> float:
+    """More than a split can gain by chance, even if each group is a single row."""
+    if feature["style"] == ONE_VALUE:
+        return math.log2(n_groups)
+    n_labels = 0
+    for count in counts:
+        n_labels += count > 0
+    each = math.log2(max(2, n_labels)) if feature["style"] == MULTIWAY else 1.0
+    # Chance gains vary, and a tree has many nodes at which to be lucky.
+    return (n_groups - 1) * each + 2 * math.sqrt(n_groups - 1)
 
 
 @helper

@@ -62,9 +62,11 @@ def best_cut(
     """Fills in `found` if a cut gains more than `bar`."""
     rules, n_present = problem.settings[0], count_present(items)
     found["n_present"] = n_present
+    lowest = 1 + n_present * node["window"] // node["n_windows"]
+    highest = n_present * (node["window"] + 1) // node["n_windows"]
     for missing_first in range(1 + (n_present < len(items))):
         start = (n_present - len(items)) * missing_first
-        span = start, max(1, min_leaf + start), min(n_present, len(items) - min_leaf + start)
+        span = start, max(lowest, min_leaf + start), min(highest, len(items) - min_leaf + start)
         if by_target is not None:
             own = by_target[node["start"] : node["stop"]]
             gain, cut = _sweep_medians(items, span, bar, node, own, problem, scratch)

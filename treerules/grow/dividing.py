@@ -89,7 +89,9 @@ def divide_by_groups(
     for code in range(len(routes)):
         if routes[code] == UNSET:
             routes[code] = heaviest
-    routes[missing_code] = routes[missing_code - 1] = routes[feature["stand_in"]]
+    routes[missing_code] = routes[feature["stand_in"]]
+    if feature["other_as_missing"]:
+        routes[missing_code - 1] = routes[missing_code]
 
 
 @helper

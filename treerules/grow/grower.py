@@ -68,6 +68,7 @@ class Grower:
     def root(self) -> Array:
         node = np.zeros(1, NODE)
         node["stop"], node["floor"], node["ceiling"] = self.sample.n_rows, -np.inf, np.inf
+        node["n_windows"] = 1
         return node
 
     @property
@@ -169,7 +170,7 @@ class Assembly:
 
 def _problem(sample: Sample, growth: Growth) -> Problem:
     dataset, target = sample.dataset, sample.dataset.target
-    weights = sample.weights
+    weights = dataset.weights
     if target.class_weights or target.costs:
         weights = growing_weights(sample)[dataset.outcomes] * (1.0 if weights is None else weights)
     total = float(sample.n_rows if weights is None else weights[sample.rows].sum())
@@ -187,6 +188,7 @@ def _problem(sample: Sample, growth: Growth) -> Problem:
         "min_decrease": growth.min_impurity_decrease * total,
         "min_gain": growth.min_gain,
         "min_errors": growth.min_errors * total,
+        "min_total": growth.min_total_impurity * total,
         "row_weight": total / sample.n_cases,
         "cut_cost": growth.cut_cost,
         "subset_cost": growth.subset_cost,
@@ -219,7 +221,7 @@ def _features(sample: Sample, growth: Growth) -> Array:
     ]
     for feature, is_many in zip(dataset.features, many, strict=True):
         if feature.is_ordered or feature.name in dataset.ranked:
-            records.append((THRESHOLD, 0, 0, growth.monotone.get(feature.name, 0), 0, 0))
+            records.append((THRESHOLD, 0, 0, 0, growth.monotone.get(feature.name, 0), 0, 0, 0))
             continue
         n_codes = feature.missing_code + 1
         records.append(
@@ -227,8 +229,10 @@ def _features(sample: Sample, growth: Growth) -> Array:
                 growth.category_style,
                 n_codes,
                 feature.stand_in_code,
+                not feature.keeps_other,
                 0,
                 is_many and not all(many),
+                feature.name in growth.screened,
                 slots,
             )
         )

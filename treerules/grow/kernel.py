@@ -99,7 +99,7 @@ def _place_children(node: Record, children: Array) -> None:
         child["start"], child["stop"] = start, start + child["stop"]
         child["depth"], child["home"] = node["depth"] + 1, node["feature"]
         child["floor"], child["ceiling"] = node["floor"], node["ceiling"]
-        child["outcome"] = node["outcome"]
+        child["outcome"], child["window"], child["n_windows"] = node["outcome"], 0, 1
         start = child["stop"]
 
 
@@ -134,6 +134,7 @@ def _describe(
         and stop - start >= max(rules["min_split"], 2 * rules["min_leaf"])
         and node["impurity"] >= rules["min_impurity"] * node["weight"]
         and node["errors"] >= rules["min_errors"]
+        and node["impurity"] >= rules["min_total"]
     ):
         node["feature"] = OPEN
 

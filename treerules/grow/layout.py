@@ -45,15 +45,18 @@ def _record(integers: str, floats: str) -> np.dtype[np.void]:
 SETTINGS = _record(
     "criterion n_classes by_gain_ratio is_monotone max_depth min_split min_leaf",
     # `row_weight` is the weight that counts as one row. The costs are bits per bit of choice.
-    "min_impurity min_decrease min_gain min_errors row_weight cut_cost subset_cost",
+    "min_impurity min_decrease min_gain min_errors min_total row_weight cut_cost subset_cost",
 )
 # `stand_in` is the code that missing values count as; `slots` is its start in `Scratch.branches`.
-FEATURE = _record("style n_codes stand_in direction is_many_valued slots", "")
+FEATURE = _record(
+    "style n_codes stand_in other_as_missing direction is_many_valued is_screened slots", ""
+)
 # `home` is a list that holds the node's rows. A list that is constant there may hold others.
 # `row_below` and `row_above` flank the cut between this node and its next sibling.
+# A feature's splits are dealt into `n_windows`, and only those in `window` are tried.
 NODE = _record(
     "start stop depth home feature first_child n_children missing_branch route_start "
-    "row_below row_above",
+    "row_below row_above window n_windows",
     "weight mean outcome impurity errors floor ceiling",
 )
 # The best split on one feature. `cut` counts the present values on the left.

@@ -1,6 +1,8 @@
 """A dataset made ready for growing: sorted, weighted, and with its stand-ins chosen."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -13,22 +15,19 @@ from treerules.grow.sorting import Survey, keep_rows, sort_codes, sort_positions
 
 # Below this many cells, starting threads costs more than it saves.
 MIN_CELLS_FOR_THREADS = 60_000
-# Whole-number weights count as copies of a row if the smallest is at most this.
-MAX_SMALLEST_FREQUENCY = 5
 
 
 @dataclass(frozen=True)
 class Sample:
     """`lists` hold the dataset's `rows`, and growing reorders them in place.
 
-    `weights` leave out class weights. The dataset's features carry their stand-ins.
+    The dataset's features carry their stand-ins.
     """
 
     dataset: Dataset
     surveys: list[Survey]
     lists: Array
     rows: Array
-    weights: Array | None
 
     @classmethod
     def of(cls, dataset: Dataset, with_target_list: bool, threads: int) -> "Sample":
@@ -42,17 +41,14 @@ class Sample:
             _with_stand_ins(feature, dataset, index, lists[index], surveys[index])
             for index, feature in enumerate(features)
         )
-        return cls(
-            replace(dataset, features=settled), surveys, lists, np.arange(n_rows), dataset.weights
-        )
+        return cls(replace(dataset, features=settled), surveys, lists, np.arange(n_rows))
 
     @property
     def n_rows(self) -> int:
         return len(self.rows)
 
     def rows_as_dataset(self) -> Dataset:
-        dataset = replace(self.dataset, weights=self.weights)
-        return dataset if self.n_rows == len(dataset) else dataset.take(self.rows)
+        return self.dataset if self.n_rows == len(self.dataset) else self.dataset.take(self.rows)
 
     def copy(self) -> "Sample":
         return replace(self, lists=self.lists.copy())
@@ -61,7 +57,7 @@ class Sample:
         """Restores the lists of a sample that has all the dataset's rows."""
         _sort_into(self.lists, self.dataset, threads)
 
-    def subset(self, is_kept: Array, weights: Array | None, in_place: bool = False) -> "Sample":
+    def subset(self, is_kept: Array, in_place: bool = False) -> "Sample":
         """Of a sample that has not been grown on. `in_place` uses this one's lists up."""
         lists = (
             self.lists
@@ -69,22 +65,21 @@ class Sample:
             else np.empty((len(self.lists), int(is_kept.sum()) + 1), np.int64)
         )
         keep_rows(self.lists, self.n_rows, is_kept, lists)
-        return replace(self, lists=lists, rows=np.flatnonzero(is_kept), weights=weights)
+        return replace(self, lists=lists, rows=np.flatnonzero(is_kept))
 
-    @property
-    def has_frequencies(self) -> bool:
-        """Whether each weight is a number of identical rows, and not a degree of importance."""
-        weights = self.dataset.weights
-        return weights is None or bool(
-            weights.min() <= MAX_SMALLEST_FREQUENCY and not (weights % 1).any()
-        )
+    def in_order(self, order: Sequence[int]) -> "Sample":
+        """With its features in another order. It uses this one's lists up."""
+        holder = list(range(len(order)))
+        for place, wanted in enumerate(order):
+            if (source := holder.index(wanted, place)) != place:
+                self.lists[[place, source]] = self.lists[[source, place]]
+                holder[place], holder[source] = wanted, holder[place]
+        surveys = [*(self.surveys[at] for at in order), *self.surveys[len(order) :]]
+        return replace(self, dataset=self.dataset.with_features(order), surveys=surveys)
 
-    @property
-    def n_cases(self) -> float:
-        """How many rows' worth of evidence there is."""
-        if self.weights is None or not self.has_frequencies:
-            return self.n_rows
-        return float(self.weights[self.rows].sum())
+    @cached_property
+    def n_cases(self) -> int:
+        return self.n_rows if self.dataset.copies is None else self.dataset.n_cases(self.rows)
 
 
 def _sort_into(lists: Array, dataset: Dataset, threads: int) -> list[Survey]:
@@ -107,11 +102,12 @@ def _with_stand_ins(
     feature: Feature, dataset: Dataset, index: int, items: Array, survey: Survey
 ) -> Feature:
     column, weights = dataset.columns[index], dataset.weights
-    other_as = Special.MISSING if feature.kind is Kind.CATEGORY else None
+    is_closed = feature.kind is Kind.CATEGORY and not (column == feature.other_code).any()
+    other_as = Special.MISSING if is_closed else None
     if survey.n_present < len(items) or feature.missing_as is not None:
         return replace(feature, other_as=other_as)
     if not feature.is_ordered:
-        commonest = feature.categories[int(np.bincount(column, weights).argmax())]
+        commonest = feature.categories[np.bincount(column, weights)[: feature.other_code].argmax()]
         return replace(feature, missing_as=commonest, other_as=other_as)
     middle = (len(items) - 1) // 2
     if weights is not None:

@@ -12,7 +12,6 @@ from treerules.grow.layout import (
     RANK_SHIFT,
     ROW_MASK,
     Array,
-    rank_of,
     row_of,
 )
 
@@ -114,12 +113,3 @@ def keep_rows(lists: Array, n_rows: int, is_kept: Array, kept: Array) -> None:
         for item in source:
             target[n] = item
             n += np.uint64(is_kept[row_of(item)])
-
-
-@Kernel
-def mix_ranks(items: Array, salt: int, hashes: Array) -> None:
-    """Adds a scrambled form of each row's rank in one list to its hash."""
-    for item in items:
-        mixed = np.uint64(rank_of(item) + salt) * np.uint64(0x9E3779B97F4A7C15)
-        mixed = (mixed ^ (mixed >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9)
-        hashes[row_of(item)] += mixed ^ (mixed >> np.uint64(32))

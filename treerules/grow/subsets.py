@@ -162,6 +162,8 @@ def best_grouping(
         side[g], best[g] = RIGHT, g
     # Ordering by the mean is exact for a number or two classes, if any size of leaf will do.
     is_orderable = n_sums <= 2 and criterion != ABSOLUTE and problem.settings[0]["min_leaf"] == 1
+    # The runners-up, which lookahead asks for, need not be in that order.
+    is_orderable &= node["n_windows"] == 1 or n > 4
     is_exhaustive = n <= (MAX_EXHAUSTIVE if n_sums > 2 else 7) and not is_orderable
     is_ordered = style != ONE_VALUE and style != MULTIWAY and not is_exhaustive
     n_rounds = min(n_sums, MAX_ORDERINGS) if is_ordered and n_sums > 2 else 1
@@ -183,6 +185,8 @@ def best_grouping(
                     _flip(step - 1, groups, side, sums)
             else:
                 _flip(order[step] if is_ordered else _changed_bit(step + 1), groups, side, sums)
+            if step % node["n_windows"] != node["window"]:
+                continue
             gain = _gain(parts, branch, items, node, by_target, problem, scratch)
             if gain > bar:
                 found["gain"], best_step, bar = gain, step, gain + TIE * node["impurity"]

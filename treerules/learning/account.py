@@ -4,13 +4,11 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from treerules.core.dataset import Dataset
 from treerules.core.features import Feature, Kind, Target
 from treerules.core.rules import Ruleset
-from treerules.core.tree import Tree
-from treerules.learning.fitting import Fit
+from treerules.learning.metrics import Score
 from treerules.learning.sizing import Step, steps_of
-from treerules.learning.validation import Score, Validation
+from treerules.learning.validation import Validation
 from treerules.prune.cost_complexity import PruningPath
 
 MAX_NAMES_LISTED = 12
@@ -18,7 +16,7 @@ MAX_NAMES_LISTED = 12
 
 @dataclass(frozen=True)
 class Account:
-    """`score` and `baseline` are cross-validated, the latter for a tree that is only a root."""
+    """`validated` scores the procedure on folds, and `given` the rules on the user's own rows."""
 
     algorithm: str
     prune: str
@@ -28,58 +26,37 @@ class Account:
     features: tuple[Feature, ...]
     left_out: dict[str, str]
     n_leaves: int
-    score: Score | None
-    baseline: Score | None
-    _validated_steps: tuple[Step, ...] = field(repr=False)
-    _path: PruningPath | None = field(repr=False)
+    is_weighted: bool
+    groups: str | None
+    validated: Validation | None
+    given: Validation | None
+    is_pruned_on_given: bool
+    # A cross-validated path is worked out at once, so that no row has to be kept.
+    _path: PruningPath | tuple[str, tuple[Step, ...]] = field(repr=False)
 
-    @classmethod
-    def of(
-        cls,
-        dataset: Dataset,
-        features: tuple[Feature, ...],
-        fit: Fit,
-        tree: Tree,
-        checked: Validation | None,
-    ) -> "Account":
-        validation, recipe = fit.validation or checked, fit.recipe
-        steps = (
-            steps_of(fit.path, fit.validation.alphas, fit.validation)
-            if fit.path and fit.validation
-            else ()
-        )
-        return cls(
-            recipe.options.algorithm,
-            recipe.prune,
-            recipe.objective,
-            len(fit.rows),
-            dataset.target,
-            features,
-            dataset.left_out,
-            tree.n_leaves,
-            validation.score(fit.step) if validation else None,
-            validation.score(len(validation.alphas) - 1) if validation else None,
-            steps,
-            None if steps else fit.path,
-        )
+    @property
+    def score(self) -> Score | None:
+        return self.validated.scores[0] if self.validated else None
+
+    @property
+    def baseline(self) -> Score | None:
+        return self.validated.baselines[0] if self.validated else None
 
     @cached_property
     def path(self) -> tuple[Step, ...]:
-        """The grown tree's cost-complexity path, from the largest subtree to the root."""
-        return (
-            steps_of(self._path, self._path.alphas, None) if self._path else self._validated_steps
-        )
+        """The greedy tree's cost-complexity path, from the largest subtree to the root."""
+        return self._path[1] if isinstance(self._path, tuple) else steps_of(self._path)
 
     def curve(self) -> tuple[list[tuple[int, float, float]], str, int]:
         """The path's points (leaves, score, standard error), the score's name, and this size."""
-        if self.score is None or not self._validated_steps:
+        if not isinstance(self._path, tuple):
             return (
                 [(s.leaves, s.training_loss, 0.0) for s in self.path],
                 "training loss",
                 self.n_leaves,
             )
         points = [(s.leaves, s.score or 0.0, s.standard_error or 0.0) for s in self.path]
-        return points, f"cross-validated {self.score.metric}", self.n_leaves
+        return points, f"cross-validated {self._path[0]}", self.n_leaves
 
     def document(self, ruleset: Ruleset) -> dict[str, object]:
         """What `describe` says, for JSON."""
@@ -95,15 +72,19 @@ class Account:
             "n_conditions": ruleset.n_conditions,
             "score": self.score and self.score._asdict(),
             "baseline": self.baseline and self.baseline._asdict(),
+            "scores": self.validated and [score._asdict() for score in self.validated.scores],
+            "validation": self.given and [score._asdict() for score in self.given.scores],
+            "groups": self.groups,
         }
 
     def file_comments(self) -> tuple[str, ...]:
         counted = "of each label, in the target's order" if self.target.labels else "that it covers"
+        verb = "add up the weights of" if self.is_weighted else "count"
         method = f"algorithm {self.algorithm}, pruning {self.prune}"
         return (
             f"# Learned from {self.n_rows:,} rows ({method}).",
             "# Exactly one rule fires on every row, so their order does not matter.",
-            f"# The brackets after a rule count the training rows {counted}.",
+            f"# The brackets after a rule {verb} the training rows {counted}.",
         )
 
     def describe(self, ruleset: Ruleset) -> str:
@@ -129,16 +110,35 @@ class Account:
             (
                 "Rules",
                 f"{self.n_leaves:,} before simplifying, {len(ruleset.rules):,} after, with "
-                f"{ruleset.n_conditions:,} conditions on {len(ruleset.used_features)} features",
+                f"{_counted(ruleset.n_conditions, 'condition')} on "
+                f"{_counted(len(ruleset.used_features), 'feature')}",
             )
         )
-        if self.score and self.baseline:
-            metric, value, error = self.score
-            baseline = f"baseline {self.baseline.value:.4g} (the same answer for every row)"
-            lines.append(
-                ("Score", f"cross-validated {metric} {value:.4g} ± {error:.2g}; {baseline}")
-            )
+        if self.groups:
+            lines.append(("Groups", f"rows with the same {self.groups} stayed in one fold"))
+        if (found := self.validated) and found.n_rows >= self.n_rows:
+            lines.append(("Score", f"cross-validated {_scores(found)}"))
+        elif found:
+            lines.append(("Score", f"on {found.n_rows:,} held-out rows, {_scores(found)}"))
+        if self.given:
+            caveat = ", which also pruned the tree" * self.is_pruned_on_given
+            rows = f"{self.given.n_rows:,} validation rows{caveat}"
+            lines.append(("Checked", f"on {rows}, {_scores(self.given)}"))
         return "\n".join(f"{heading + ':':<11}{text}" for heading, text in lines)
+
+
+def _scores(found: Validation) -> str:
+    scores = [f"{s.metric} {_figure(s)} ± {s.standard_error:.2g}" for s in found.scores]
+    baselines = " and ".join(_figure(baseline) for baseline in found.baselines)
+    return f"{', '.join(scores)}; baseline {baselines} (the same answer for every row)"
+
+
+def _figure(score: Score) -> str:
+    return f"{round(score.value, 4) + 0.0 if score.metric == 'R²' else score.value:.4g}"
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _listed(names: list[str]) -> str:

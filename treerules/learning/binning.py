@@ -108,8 +108,8 @@ def _equal_frequency_edges(sample: Sample, index: int, n_bins: int) -> Array:
     values: Column = dataset.columns[index][rows].astype(np.float64)
     if not len(values):
         return np.empty(0)
-    copies = np.ones(len(rows)) if dataset.weights is None else dataset.weights[rows]
-    seen = np.cumsum(copies if sample.has_frequencies else copies / copies.mean())
+    weights = np.ones(len(rows)) if dataset.weights is None else dataset.weights[rows]
+    seen = np.cumsum(weights / weights.mean())
     wanted = np.floor(np.arange(1, n_bins) * (seen[-1] - 1) / n_bins + 1e-9)
     below = np.unique(values[np.searchsorted(seen, wanted, side="right")])
     # A common top value would otherwise share its bin with everything below it.

@@ -1,209 +1,112 @@
-"""Grows a tree and prunes it, as a recipe says."""
+"""From rows and a recipe to finished rules. Learning calls this, and so does every fold."""
 
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from itertools import islice
 
 import numpy as np
 
 from treerules.core.dataset import Dataset
 from treerules.core.errors import DataError
-from treerules.core.threads import spread
-from treerules.core.tree import Tree
-from treerules.grow.finishing import finish, with_recounted_statistics
-from treerules.grow.grower import Grower, Piece, Progress
+from treerules.grow.grower import Grower, Progress
 from treerules.grow.sample import Sample
-from treerules.learning.folds import Fold, folds_of, given_folds
-from treerules.learning.lookahead import grow_with_lookahead
+from treerules.learning.binning import Binning
+from treerules.learning.budget import within_budget
+from treerules.learning.folds import dealt_folds
+from treerules.learning.growing import Growing
 from treerules.learning.recipes import Recipe
-from treerules.learning.sizing import candidate_alphas, choose_step
-from treerules.learning.validation import Trial, Validation
-from treerules.prune import held_out, training_only
-from treerules.prune.budgets import with_short_rules
+from treerules.learning.rulemaking import Rules
+from treerules.learning.screening import screened
+from treerules.learning.sizing import Sized, candidate_alphas, sized_tree
+from treerules.learning.tails import tempered
 from treerules.prune.cost_complexity import PruningPath
-from treerules.prune.error_based import collapse, error_based
 
-# Cross-validation is repeated until it has held out about this many rows,
-ROWS_WORTH_REPEATING = 12_000
-MAX_REPEATS = 4
-# and the default learner stops it early once it has held out this many.
-ROWS_ENOUGH = 60_000
-# Beyond this many cells, lookahead costs too much, and one fold at a time saves memory.
-MAX_CELLS_FOR_SEARCH = 1_000_000
-# Beyond this many, each fold borrows the sample's own lists, which are then sorted again.
-MAX_CELLS_COPIED = 50_000_000
+# A heavy tail is left as it is if trees can explain this share of it.
+PREDICTABLE = 0.7
 
 
 @dataclass(frozen=True)
 class Fit:
-    """`rows` are those behind the tree's counts. `step` is the chosen one of `validation`."""
+    """`sized` is the tree before any budget."""
 
-    tree: Tree
-    rows: Dataset
-    recipe: Recipe
-    path: PruningPath | None = None
-    validation: Validation | None = None
-    step: int = 0
+    rules: Rules
+    sized: Sized
 
 
-class Fitter:
-    """`fit` uses up the sample's lists, unless `can_look_ahead`."""
-
-    def __init__(
-        self,
-        sample: Sample,
-        recipe: Recipe,
-        threads: int,
-        validation_rows: Dataset | None = None,
-        progress: Progress | None = None,
-    ) -> None:
-        self.sample, self.recipe, self.threads = sample, recipe, threads
-        self.options = recipe.options
-        self._held, self._progress = validation_rows, progress
-        self._trees_expected, self._trees_done = 1.0, 0.0
-        self._seed = self.options.random_state or 0
-
-    def fit(self) -> Fit:
-        options, sample = self.options, self.sample
-        if (self.recipe.prune == "rep" or options.early_stopping) and self._held is None:
-            share = Fraction(options.validation_fraction).limit_denominator(100)
-            if (fold := next(folds_of(sample, share, self._seed), None)) is None:
-                raise DataError(
-                    "there are too few distinct rows to hold any out; choose another pruning"
-                )
-            self._held, sample = fold.held_out(), fold.training()
-        self.sample, rows = sample, sample.rows_as_dataset()
-        if self.recipe.validates_size:
-            return self._fit_by_validation(rows)
-        tree = self.grow(sample, self.threads)
-        path = PruningPath(tree, self.recipe.cost)
-        return Fit(self._prune(path, sample, rows), rows, self.recipe, path)
-
-    def grow(self, sample: Sample, threads: int) -> Tree:
-        def report(share: float) -> None:
-            if self._progress:
-                self._progress((self._trees_done + share) / self._trees_expected)
-
-        piece = Grower(sample, self.recipe.growth).grow(threads, report if self._progress else None)
-        self._trees_done += 1
-        return self._stopped(piece, sample)
-
-    def look_ahead(self, alpha: float) -> Tree:
-        sample, growth, limit = self.sample, self.recipe.growth, self.options.max_conditions
-        depth = growth.max_depth if limit is None else min(limit, growth.max_depth or 0)
-        piece = grow_with_lookahead(
-            sample.copy(), growth, self.recipe.cost, alpha, depth, self.threads
+def fit(
+    rows: Dataset,
+    recipe: Recipe,
+    threads: int = 1,
+    pruning_rows: Dataset | None = None,
+    progress: Progress = lambda _: None,
+) -> Fit:
+    """Depends on its rows and recipe alone, changes neither, and gives no notices."""
+    if recipe.holds_rows_out and pruning_rows is None:
+        rows, pruning_rows = _set_aside(rows, recipe)
+    drawn_in = tempered(rows) if recipe.resists_outliers else None
+    if recipe.screens:
+        kept, passed = screened(drawn_in or rows, threads)
+        rows = replace(kept, outcomes=rows.outcomes)
+        recipe = replace(recipe, growth=replace(recipe.growth, screened=passed))
+    growing, binning = _ready(rows, recipe, threads, pruning_rows)
+    sized = _sized(growing, progress)
+    is_tempered = drawn_in is not None and not _explains_most(sized)
+    if drawn_in is not None and is_tempered:
+        growing, _ = _ready(
+            replace(rows, outcomes=drawn_in.outcomes), recipe, threads, pruning_rows
         )
-        return self._stopped(piece, sample)
+        sized = _sized(growing, lambda _: None)
+    elif sized.tree.n_nodes == 1 and recipe.may_turn_to_scores:
+        # Where one label is best for all, rules may still tell which rows are the riskier.
+        growing, _ = _ready(rows, recipe.for_scores(rows), threads, pruning_rows)
+        ranking = _sized(growing, lambda _: None)
+        sized = ranking if ranking.tree.n_nodes > 1 else sized
+    features = binning.features if binning else sized.tree.features
+    rules = Rules(sized.tree, rows.encoded_for(features), sized.recipe, binning, is_tempered)
+    max_rules = recipe.options.max_rules
+    if max_rules is not None and not rules.number_at_most(max_rules):
+        rules = within_budget(rules, sized, replace(growing, recipe=sized.recipe), max_rules)
+    progress(1.0)
+    return Fit(rules, sized)
 
-    @property
-    def can_look_ahead(self) -> bool:
-        is_small = (
-            self.sample.lists.size <= MAX_CELLS_FOR_SEARCH and self.sample.n_rows <= ROWS_ENOUGH
-        )
-        return self.recipe.searches and is_small
 
-    def _stopped(self, piece: Piece, sample: Sample) -> Tree:
-        """Some stopping rules are simpler to apply after growing, to the same effect."""
-        tree, options = finish(piece, sample), self.options
-        if options.early_stopping and self._held is not None:
-            tree = held_out.stop_where_no_better(tree, self._held, self.recipe.loss)
-        if options.max_conditions is not None:
-            tree = with_short_rules(tree, options.max_conditions)
-        if options.max_leaf_nodes is not None:
-            tree = training_only.best_first(tree, options.max_leaf_nodes)
-        return tree
+def _set_aside(rows: Dataset, recipe: Recipe) -> tuple[Dataset, Dataset]:
+    share = Fraction(recipe.options.validation_fraction).limit_denominator(100)
+    if (fold := next(dealt_folds(rows, share, recipe.seed), None)) is None:
+        raise DataError("there are too few distinct rows to hold any out; choose another pruning")
+    return rows.take(np.flatnonzero(fold.kept)), rows.take(np.flatnonzero(fold.held))
 
-    def _prune(self, path: PruningPath, sample: Sample, rows: Dataset) -> Tree:
-        tree, options, method = path.tree, self.options, self.recipe.prune
-        row_weight = tree.weight[0] / sample.n_cases
-        if options.algorithm == "c45" and self.recipe.objective == "labels":
-            tree = collapse(tree, row_weight)
-        if method == "ccp" and options.ccp_alpha:
-            return path.subtree(options.ccp_alpha)
-        if method == "pep":
-            return training_only.pessimistic(tree, row_weight)
-        if method == "rep" and self._held is not None:
-            return held_out.reduced_error(tree, self._held, self.recipe.loss)
-        if method == "ebp":
-            tree = error_based(tree, rows, options.confidence, options.subtree_raising, row_weight)
-            return with_recounted_statistics(tree, sample, self.recipe.growth.criterion)
-        return tree
 
-    def cross_validate(self) -> Validation | None:
-        """For a recipe that does not choose its size so. Step 0 is its tree, and 1 the root."""
+def _ready(
+    rows: Dataset, recipe: Recipe, threads: int, pruning_rows: Dataset | None
+) -> tuple[Growing, Binning | None]:
+    sample, binning = Sample.of(rows, recipe.growth.criterion == "absolute_error", threads), None
+    if recipe.options.algorithm == "auto":
+        sample = _strongest_first(sample, recipe)
+    pruning_rows = pruning_rows and pruning_rows.encoded_for(sample.dataset.features)
+    if recipe.options.algorithm == "id3":
+        binning = Binning.of(sample, recipe.options.bins)
+        sample = Sample.of(binning.apply(sample.dataset), False, threads)
+        pruning_rows = pruning_rows and binning.apply(pruning_rows)
+    return Growing(sample, recipe, threads, pruning_rows), binning
 
-        def fit_fold(sample: Sample, threads: int) -> Tree:
-            self._trees_done += 1
-            return Fitter(sample, self.recipe, threads, self._held).fit().tree
 
-        tested = self._across_folds(self.sample, fit_fold)
-        trials = [Trial(PruningPath(tree, self.recipe.cost), held) for tree, held in tested]
-        whole_then_root = np.array([-1.0, np.inf])
-        return (
-            Validation(trials, whole_then_root, self.recipe.loss, self.sample.n_cases)
-            if trials
-            else None
-        )
+def _strongest_first(sample: Sample, recipe: Recipe) -> Sample:
+    """Ties go to the earlier feature, and one that tells most overall is the likeliest cause."""
+    grower = Grower(sample, recipe.growth)
+    piece, found = grower.score_features(grower.root())
+    shares = np.round(found["net_gain"] / (piece.nodes["impurity"][0] or 1.0), 9)
+    return sample.in_order(np.argsort(-shares, kind="stable").tolist())
 
-    def _across_folds(
-        self, sample: Sample, grow: Callable[[Sample, int], Tree]
-    ) -> list[tuple[Tree, Dataset]]:
-        """Each fold's tree, and its held-out rows."""
-        cv = self.options.cv
-        if isinstance(cv, int | np.integer):
-            repeats = int(np.clip(ROWS_WORTH_REPEATING // sample.n_cases, 1, MAX_REPEATS))
-            n_folds = int(cv) * repeats
-            if self.recipe.searches:
-                n_folds = min(n_folds, -(-ROWS_ENOUGH * int(cv) // sample.n_rows))
-            folds: Iterable[Fold] = islice(
-                folds_of(sample, Fraction(1, int(cv)), self._seed, repeats), n_folds
-            )
-        else:
-            n_folds = len(folds := list(given_folds(sample, cv)))
-        self._trees_expected += n_folds
-        if sample.lists.size > MAX_CELLS_COPIED and sample.n_rows == len(sample.dataset):
-            tested = []
-            for fold in list(folds):
-                tested.append((grow(fold.training(in_place=True), self.threads), fold.held_out()))
-                sample.sort_again(self.threads)
-            return tested
-        is_large = sample.lists.size > MAX_CELLS_FOR_SEARCH
-        inner, outer = (self.threads, 1) if is_large else (1, self.threads)
-        return spread(lambda fold: (grow(fold.training(), inner), fold.held_out()), folds, outer)
 
-    def _fit_by_validation(self, rows: Dataset) -> Fit:
-        sample = self.sample
-        tested = self._across_folds(sample, self.grow)
-        tree = self.grow(sample.copy() if self.can_look_ahead else sample, self.threads)
-        fit = self._choose(tree, tested, rows, self.recipe)
-        if (
-            fit.tree.n_nodes == 1
-            and self.options.objective == "auto"
-            and self.recipe.objective == "labels"
-        ):
-            ranking = self._choose(tree, tested, rows, self.recipe.for_scores())
-            fit = ranking if ranking.tree.n_nodes > 1 else fit
-            self.recipe = fit.recipe
-        if self.can_look_ahead and fit.validation and fit.tree.n_nodes > 1:
-            alpha = float(fit.validation.alphas[fit.step])
-            # With a leaf for free, every completion would fit the rows perfectly and tie.
-            floor = (
-                tree.impurity[0] / tree.weight[0] * 1e-3 if self.recipe.is_regression else 0.5
-            ) / sample.n_cases
-            searched = self.look_ahead(max(alpha, floor))
-            fit = replace(fit, tree=PruningPath(searched, self.recipe.cost).subtree(alpha))
-        return fit
+def _sized(growing: Growing, progress: Progress) -> Sized:
+    if growing.recipe.validates_size:
+        return sized_tree(growing, progress)
+    path = PruningPath(growing.greedy(progress), growing.recipe.cost)
+    return Sized(growing.pruned(path), path, growing.recipe)
 
-    def _choose(
-        self, tree: Tree, tested: list[tuple[Tree, Dataset]], rows: Dataset, recipe: Recipe
-    ) -> Fit:
-        path = PruningPath(tree, recipe.cost)
-        if not tested:
-            return Fit(path.subtree(0.0), rows, recipe, path)
-        alphas = candidate_alphas(path)
-        trials = [Trial(PruningPath(grown, recipe.cost), held) for grown, held in tested]
-        validation = Validation(trials, alphas, recipe.loss, self.sample.n_cases)
-        step = choose_step(validation, path.n_leaves(alphas), recipe)
-        return Fit(path.subtree(float(alphas[step])), rows, recipe, path, validation, step)
+
+def _explains_most(sized: Sized) -> bool:
+    if sized.trials is None:
+        return False
+    means = sized.trials.means(candidate_alphas(sized.path))
+    return bool(means.min() < (1 - PREDICTABLE) * means[-1])

@@ -1,8 +1,9 @@
 """The whole job: a dataset in, and a tree, its rules and an account of what was done out."""
 
-import math
-from collections.abc import Iterator
+import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,20 +14,29 @@ from treerules.core.rules import Ruleset
 from treerules.core.threads import thread_count
 from treerules.core.tree import Tree
 from treerules.grow.grower import Progress
-from treerules.grow.sample import Sample
+from treerules.learning import cautions, lookalikes, repeats
 from treerules.learning.account import Account
-from treerules.learning.binning import Binning
-from treerules.learning.fitting import Fit, Fitter
+from treerules.learning.fitting import Fit, fit
 from treerules.learning.options import Options
-from treerules.learning.recipes import recipe_for
+from treerules.learning.recipes import Recipe, recipe_for
+from treerules.learning.screening import many_valued
+from treerules.learning.sizing import scored_steps
+from treerules.learning.tails import stray_rows
+from treerules.learning.validation import cross_validate, folds_to_score, validate
 from treerules.learning.weighting import weighted_target
-from treerules.prune.budgets import BestSubtrees
-from treerules.prune.cost_complexity import PruningPath
-from treerules.runtime.router import leaves_of
-from treerules.simplify.passes import simplify
 
-# Simplifying may bring a tree with this many times the leaves within a budget of rules.
-LEAVES_PER_RULE = 1.5
+NO_USE = "its many values do not help to predict new rows"
+REMEDIES = {
+    IDENTIFIER: "; to use it, name it among the features",
+    NO_USE: "; to use it anyway, give many_valued='keep' (--many-valued keep)",
+}
+
+
+class Names(NamedTuple):
+    """For messages: where a row's target stands in the table, and what the groups are called."""
+
+    place: Callable[[int], str] = "row {}".format
+    groups: str | None = None
 
 
 @dataclass(frozen=True)
@@ -39,127 +49,129 @@ class Learned:
 def learn_tree(
     dataset: Dataset,
     options: Options,
-    validation_rows: Dataset | None = None,
-    progress: Progress | None = None,
+    validation_rows: Dataset | None,
+    progress: Progress | None,
+    names: Names,
 ) -> Learned:
-    dataset = replace(dataset, target=weighted_target(dataset, options))
-    recipe, threads = recipe_for(dataset, options), thread_count(options.n_jobs)
-    sample = Sample.of(dataset, recipe.growth.criterion == "absolute_error", threads)
-    features, binning = sample.dataset.features, Binning(sample.dataset.features, {})
-    if options.algorithm == "id3":
-        binning = Binning.of(sample, options.bins)
-        sample = Sample.of(binning.apply(sample.dataset), False, threads)
-        validation_rows = validation_rows and binning.apply(validation_rows)
-    fitter = Fitter(sample, recipe, threads, validation_rows, progress)
-    checked = (
-        fitter.cross_validate() if options.cross_validate and not recipe.validates_size else None
+    rows, recipe, groups = _settled(dataset, options, names)
+    threads, report = thread_count(options.n_jobs), progress or (lambda _: None)
+    validation_rows = validation_rows and replace(validation_rows, target=rows.target)
+    pruning_rows = validation_rows if recipe.holds_rows_out else None
+    folds = folds_to_score(rows, recipe) if recipe.is_scored else []
+    first = 1 / (1 + len(folds))
+    fitted = fit(rows, recipe, threads, pruning_rows, lambda share: report(first * share))
+    rules, order = fitted.rules, [feature.name for feature in dataset.features]
+    validated = cross_validate(
+        rows,
+        folds,
+        recipe,
+        rules.recipe,
+        threads,
+        pruning_rows,
+        lambda share: report(first + (1 - first) * share),
     )
-    fit = fitter.fit()
-    rules_of = _RuleMaker(fit, binning, replace(dataset, features=features), fitter.sample)
-    tree, ruleset = rules_of(fit.tree)
-    if options.max_rules is not None and _n_rules(tree, ruleset) > options.max_rules:
-        tree, ruleset, fit = _within_budget(fitter, fit, rules_of, options.max_rules)
-    _report_surprises(dataset, tree)
-    account = Account.of(dataset, features, fit, tree, checked)
-    return Learned(Program(ruleset or tree, account.file_comments()), tree, account)
+    tree = rules.tree.with_features_in_order(order)
+    used = {feature.name for feature in tree.features}
+    left_out = dataset.left_out | {name: NO_USE for name in order if name not in used}
+    _give_notices(rows, fitted, left_out, is_grouped=groups is not None)
+    if validated and validated.is_worse_than_one_rule and tree.n_nodes > 1 and not recipe.is_tiny:
+        notify("on held-out rows such rules did worse than one answer for all; do not rely on them")
+    trials, path = fitted.sized.trials, fitted.sized.path
+    account = Account(
+        options.algorithm,
+        recipe.prune,
+        rules.recipe.objective,
+        len(rules.rows),
+        rows.target,
+        tree.features,
+        left_out,
+        tree.n_leaves,
+        rows.weights is not None,
+        groups,
+        validated,
+        validate(rules, validation_rows) if validation_rows else None,
+        pruning_rows is not None,
+        scored_steps(path, trials) if trials else path,
+    )
+    content = _declared_in_order(rules.ruleset, order) if rules.ruleset else tree
+    return Learned(Program(content, account.file_comments()), tree, account)
 
 
-def _report_surprises(dataset: Dataset, tree: Tree) -> None:
-    for name, reason in dataset.left_out.items():
-        if reason not in ("ignored", "it is constant", "it is empty"):
-            remedy = "; to use it, name it among the features" * (reason == IDENTIFIER)
-            notify(f"left out the column {name!r}: {reason}{remedy}")
-    labels, said = dataset.target.labels, np.unique(tree.outcome[tree.is_leaf])
-    if len(labels) == 1:
-        notify(f"every row has the label {labels[0]!r}, so there is nothing to learn")
-    elif labels and len(said) == 1:
-        why = (
-            "the scores still rank the rows"
-            if tree.n_nodes > 1
-            else "no feature predicts the target better"
-        )
+def _settled(rows: Dataset, options: Options, names: Names) -> tuple[Dataset, Recipe, str | None]:
+    """The rows to learn from, the recipe, and the name of the groups."""
+    # Ties go to the earlier feature, so the table's order must not be the one that counts.
+    by_name = sorted(range(len(rows.features)), key=lambda at: _sort_key(rows.features[at].name))
+    rows = rows.with_features(by_name)
+    if rows.table_rows is None:
+        rows = replace(rows, table_rows=np.arange(len(rows), dtype=np.int32))
+    if options.weights_as == "counts":
+        rows = repeats.with_rows_for_counts(rows)
+    rows = replace(rows, target=weighted_target(rows, options))
+    recipe, groups = recipe_for(rows, options), names.groups
+    needs_folds = recipe.validates_size or recipe.is_scored or recipe.holds_rows_out
+    if not (needs_folds or options.algorithm == "auto" or (recipe.screens and many_valued(rows))):
+        return rows, recipe, groups
+    if repeats.looks_aggregated(rows):
         notify(
-            f"every rule says {labels[int(said[0])]!r}; {why}. To favour rare labels, give "
-            "class_weight='balanced' (--class-weight balanced)"
+            "the weights were taken as importance, but look like numbers of rows; if they are, "
+            "give weights_as='counts' (--weights-as counts)"
         )
-
-
-def _n_rules(tree: Tree, ruleset: Ruleset | None) -> int:
-    return len(ruleset.rules) if ruleset else tree.n_leaves
-
-
-class _RuleMaker:
-    """Gives a fitted tree its final form, and simplifies its rules if that was asked for."""
-
-    def __init__(self, fit: Fit, binning: Binning, dataset: Dataset, sample: Sample) -> None:
-        self.recipe, self.binning, self.grown_on = fit.recipe, binning, fit.rows
-        self.rows = (
-            replace(sample, dataset=dataset).rows_as_dataset() if binning.edges else fit.rows
+    grouped = repeats.with_groups(rows)
+    if (identifier := lookalikes.telling_identifier(grouped)) is not None:
+        grouped = repeats.with_groups(replace(rows, groups=rows.identifiers[identifier]))
+        groups = repr(identifier)
+        notify(
+            f"rows with the same {groups} have like targets, so they were kept in one fold, as "
+            f"groups={groups} (--groups) does; the score is for new values of it"
         )
+    rows = replace(grouped, identifiers={})
+    if recipe.resists_outliers:
+        rows = _without_strays(rows, names)
+    recipe = recipe.for_evidence_in(rows)
+    # The textbook's statistics count every row, copy or not.
+    return (
+        replace(rows, copies=None) if options.algorithm in ("id3", "c45") else rows,
+        recipe,
+        groups,
+    )
 
-    def __call__(self, tree: Tree) -> tuple[Tree, Ruleset | None]:
-        recipe, options = self.recipe, self.recipe.options
-        if recipe.searches and recipe.is_regression and not recipe.policies:
-            tree = _with_short_predictions(tree)
-        tree = replace(tree, policies=recipe.policies)
-        final = self.binning.undo(tree) if self.binning.edges else tree
-        if not (options.simplify or options.otherwise):
-            return final, None
-        agree = len(np.unique(tree.outcome[tree.is_leaf])) == 1
-        keep = "scores" if agree and options.objective == "auto" else recipe.objective
-        if keep == "labels":
-            tree = tree.with_agreeing_subtrees_joined()
-        ruleset, leaves = (self.binning.undo(tree) if self.binning.edges else tree).to_ruleset()
-        rule_at = np.zeros(tree.n_nodes, np.int32)
-        rule_at[leaves] = np.arange(len(leaves))
-        fired = rule_at[leaves_of(tree.splits, self.grown_on)]
-        ruleset = simplify(
-            ruleset, keep, (self.rows, fired), options.otherwise, options.max_conditions
+
+def _sort_key(name: str) -> tuple[list[str], str]:
+    """So that x2 comes before x10."""
+    return [part.rjust(20) if part.isdecimal() else part for part in re.split(r"(\d+)", name)], name
+
+
+def _without_strays(rows: Dataset, names: Names) -> Dataset:
+    if not len(strays := stray_rows(rows)):
+        return rows
+    assert rows.table_rows is not None
+    kept = rows.take(np.delete(np.arange(len(rows)), strays))
+    found = dict(zip(rows.table_rows[strays].tolist(), rows.outcomes[strays].tolist(), strict=True))
+    for row, value in found.items():
+        notify(
+            f"{names.place(row)}: left out this row, because its target, {value:.12g}, is far from "
+            f"all the others ({kept.outcomes.min():.12g} to {kept.outcomes.max():.12g}). Correct "
+            "it, or if it is right give outliers='keep' (--outliers keep)"
         )
-        rules = tuple(replace(rule, name=f"r{at}") for at, rule in enumerate(ruleset.rules, 1))
-        return final, replace(ruleset, rules=rules).without_unused_features()
+    return kept
 
 
-def _with_short_predictions(tree: Tree) -> Tree:
-    """Drops the digits that are finer than a thousandth of a leaf's own spread."""
-    spread = np.sqrt(tree.impurity / np.maximum(tree.weight, 1e-300))
-    rounded = [
-        round(value, 3 - math.floor(math.log10(size))) if size > 0 else value
-        for value, size in zip(tree.outcome.tolist(), spread.tolist(), strict=True)
-    ]
-    return replace(tree, outcome=np.array(rounded))
+def _declared_in_order(ruleset: Ruleset, order: list[str]) -> Ruleset:
+    named = ruleset.feature_named
+    return replace(ruleset, features=tuple(named[name] for name in order if name in named))
 
 
-def _within_budget(
-    fitter: Fitter, fit: Fit, rules_of: _RuleMaker, max_rules: int
-) -> tuple[Tree, Ruleset | None, Fit]:
-    """The tree with the least training cost whose rules, once simplified, are few enough."""
-    cost, most = fit.recipe.cost, int(max_rules * LEAVES_PER_RULE)
-    path = PruningPath(fit.tree, cost)
-    alpha = float(path.alphas[np.argmax(path.n_leaves(path.alphas) <= max_rules)])
-
-    def rivals() -> Iterator[Tree]:
-        yield fit.tree
-        if fitter.can_look_ahead:
-            yield from (fitter.look_ahead(alpha * factor) for factor in (0.25, 0.5, 1.0))
-
-    best: tuple[float, Tree, Ruleset | None] | None = None
-    for rival in rivals():
-        rival_path = PruningPath(rival, cost)
-        # Splits that weak are in no subtree this small, and would only slow the search.
-        sizes = rival_path.n_leaves(rival_path.alphas)
-        weak = rival_path.alphas[max(0, int(np.argmax(sizes <= 4 * most)) - 1)]
-        trimmed = rival_path.subtree(float(weak))
-        subtrees = BestSubtrees(trimmed, PruningPath(trimmed, cost).own_cost, most)
-        for n_leaves in range(max_rules, most + 1):
-            subtree, total = subtrees.with_at_most(n_leaves)
-            if best is None or total < best[0] * (1 - 1e-9):
-                tree, ruleset = rules_of(subtree)
-                if _n_rules(tree, ruleset) > max_rules:
-                    break
-                best = total, tree, ruleset
-    assert best is not None
-    if fit.validation and fit.path:
-        sizes = fit.path.n_leaves(fit.validation.alphas)
-        fit = replace(fit, step=int(np.argmax(sizes <= best[1].n_leaves)))
-    return best[1], best[2], fit
+def _give_notices(rows: Dataset, fitted: Fit, left_out: dict[str, str], is_grouped: bool) -> None:
+    for column, reason in left_out.items():
+        if reason not in ("ignored", "it is constant", "it is empty"):
+            notify(f"left out the column {column!r}: {reason}{REMEDIES.get(reason, '')}")
+    for caution in (*cautions.about_columns(fitted), *cautions.about_rules(fitted, rows.n_cases())):
+        notify(caution)
+    recipe = fitted.rules.recipe
+    is_at_stake = (recipe.validates_size or recipe.is_scored) and fitted.rules.tree.n_nodes > 1
+    if is_at_stake and not is_grouped and (name := lookalikes.feature_like_a_customer(rows)):
+        notify(
+            f"rows with the same {name!r} are much alike, as one customer's would be. If the rules "
+            f"are for new values of it, they fit too closely and any score is too high; give "
+            f"groups={name!r} (--groups)"
+        )

@@ -27,6 +27,9 @@ CHOICES: dict[str, tuple[str | None, ...]] = {
     ),
     "category_splits": ("auto", "subsets", "one_vs_rest", "multiway"),
     "ccp_cost": ("auto", "errors", "impurity"),
+    "weights_as": ("importance", "counts"),
+    "many_valued": ("auto", "screen", "keep"),
+    "outliers": ("auto", "resist", "keep"),
 }
 LEAST_WHOLE = {"max_depth": 0, "max_leaf_nodes": 1, "max_rules": 1, "max_conditions": 0}
 NOT_NEGATIVE = ("min_impurity", "min_impurity_decrease", "min_gain", "ccp_alpha", "standard_errors")
@@ -59,11 +62,14 @@ class Parameters:
     ccp_cost: str = "auto"
     cv: Any = 5
     standard_errors: float | None = None
-    cross_validate: bool = False
+    cross_validate: bool | None = None
     confidence: float = 0.25
     subtree_raising: bool = True
     class_weight: str | Mapping[Label, float] | None = None
     costs: Mapping[Label, Mapping[Label, float]] | Sequence[Sequence[float]] | None = None
+    weights_as: str = "importance"
+    many_valued: str = "auto"
+    outliers: str = "auto"
     monotonic_cst: Mapping[str, int] | Sequence[int] | None = None
     random_state: int | None = None
     n_jobs: int | None = None

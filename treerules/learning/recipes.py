@@ -9,6 +9,7 @@ import numpy as np
 from treerules.core.dataset import Dataset
 from treerules.core.errors import TreerulesError, did_you_mean
 from treerules.core.evidence import weighted
+from treerules.core.features import Target
 from treerules.core.policies import MonotonePolicy
 from treerules.grow.layout import MULTIWAY, ONE_VALUE, SUBSET
 from treerules.grow.settings import Growth
@@ -24,6 +25,13 @@ DEFAULTS = {
 }
 STYLES = {"subsets": SUBSET, "one_vs_rest": ONE_VALUE, "multiway": MULTIWAY}
 RARE = 0.1
+# With fewer distinct rows than this, folds cannot tell a pattern from chance.
+TINY = 30
+# The default learner's least rows in a leaf, where the table has enough of them.
+ROWS_FOR_A_MEAN, ROWS_FOR_A_RATE = 5, 20
+# Beyond either of these, lookahead costs too much.
+MAX_ROWS_FOR_SEARCH = 60_000
+MAX_CELLS_FOR_SEARCH = 1_000_000
 # The default learner charges this share of the description length that C4.5 charges for a cut.
 CHOICE_COST = 0.3
 # Errors come in whole rows and tie often; a little impurity ranks the ties.
@@ -32,7 +40,7 @@ ERRORS_THEN_IMPURITY = Cost(1.0, 0.05)
 
 @dataclass(frozen=True)
 class Recipe:
-    """The options with every `auto` settled."""
+    """The options with every `auto` settled. That is done once, so all folds follow it."""
 
     options: Options
     growth: Growth
@@ -40,6 +48,8 @@ class Recipe:
     objective: str
     is_regression: bool
     policies: tuple[MonotonePolicy, ...]
+    is_small: bool
+    is_tiny: bool = False
 
     @property
     def validates_size(self) -> bool:
@@ -48,6 +58,35 @@ class Recipe:
     @property
     def searches(self) -> bool:
         return self.options.algorithm == "auto" and self.validates_size
+
+    @property
+    def looks_ahead(self) -> bool:
+        return self.searches and self.is_small
+
+    @property
+    def screens(self) -> bool:
+        """Whoever asks for no pruning wants the rows fitted as they are."""
+        choice = self.options.many_valued
+        return self.options.prune != "none" if choice == "auto" else choice == "screen"
+
+    @property
+    def resists_outliers(self) -> bool:
+        choice = self.options.outliers
+        is_wanted = self.validates_size if choice == "auto" else choice == "resist"
+        return is_wanted and self.growth.criterion == "squared_error"
+
+    @property
+    def is_scored(self) -> bool:
+        asked = self.options.cross_validate
+        return self.validates_size if asked is None else asked
+
+    @property
+    def holds_rows_out(self) -> bool:
+        return self.prune == "rep" or self.options.early_stopping
+
+    @property
+    def seed(self) -> int:
+        return self.options.random_state or 0
 
     @property
     def loss(self) -> str:
@@ -65,8 +104,33 @@ class Recipe:
             return COSTS["impurity"]
         return ERRORS_THEN_IMPURITY if self.searches else COSTS["errors"]
 
-    def for_scores(self) -> "Recipe":
-        return replace(self, objective="scores")
+    def ranks_two(self, target: Target) -> bool:
+        """Whether the aim is the area under the ROC curve."""
+        return self.searches and self.loss == "log_loss" and len(target.labels) == 2
+
+    def for_evidence_in(self, rows: Dataset) -> "Recipe":
+        """Allows for how many distinct rows there are."""
+        n_cases, growth = rows.n_cases(), self.growth
+        if self.searches and self.objective == "scores" and self.options.min_samples_leaf is None:
+            least = min(ROWS_FOR_A_MEAN, n_cases // 60)
+            if rows.target.labels:
+                counts = np.bincount(rows.outcomes)
+                n_rarest = counts[counts > 0].min() * n_cases // len(rows)
+                least = min(ROWS_FOR_A_RATE, n_cases // 18, int(n_rarest) // 6)
+            growth = replace(
+                growth, min_samples_leaf=least * len(rows) // n_cases if least > 1 else 1
+            )
+        return replace(self, growth=growth, is_tiny=self.validates_size and n_cases < TINY)
+
+    @property
+    def may_turn_to_scores(self) -> bool:
+        is_open = self.options.objective == "auto" and self.objective == "labels"
+        return is_open and self.validates_size
+
+    def for_scores(self, rows: Dataset) -> "Recipe":
+        return replace(
+            replace(self, objective="scores").for_evidence_in(rows), is_tiny=self.is_tiny
+        )
 
 
 def recipe_for(dataset: Dataset, options: Options) -> Recipe:
@@ -114,7 +178,11 @@ def recipe_for(dataset: Dataset, options: Options) -> Recipe:
         MonotonePolicy(f"monotone_{name}", name, label, direction > 0)
         for name, direction in monotone.items()
     )
-    return Recipe(options, growth, prune, _objective(dataset, options), target.is_number, policies)
+    is_small = len(dataset) <= min(
+        MAX_ROWS_FOR_SEARCH, MAX_CELLS_FOR_SEARCH // max(1, len(dataset.features))
+    )
+    objective = _objective(dataset, options)
+    return Recipe(options, growth, prune, objective, target.is_number, policies, is_small)
 
 
 def _refuse(is_wrong: bool, problem: str, target: str) -> None:
@@ -177,7 +245,7 @@ def _objective(dataset: Dataset, options: Options) -> str:
     if options.objective != "auto" or len(dataset.target.labels) != 2:
         return "labels" if options.objective == "auto" else options.objective
     mass = weighted(dataset.target, np.bincount(dataset.outcomes, dataset.weights, 2))
-    return "scores" if mass.min() < RARE * mass.sum() and not dataset.target.costs else "labels"
+    return "scores" if mass.min() < RARE * mass.sum() else "labels"
 
 
 def _directions(dataset: Dataset, given: object) -> dict[str, int]:

@@ -1,92 +1,134 @@
-"""Judges the subtrees of pruning paths on held-out rows."""
+"""Scores the whole procedure: each fold learns rules by the function that made the file."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from itertools import count, islice
 
 import numpy as np
 
 from treerules.core.dataset import Dataset
+from treerules.core.errors import DataError
+from treerules.core.program import Program
+from treerules.core.threads import spread
+from treerules.grow.grower import Progress
 from treerules.grow.layout import Array
-from treerules.prune.cost_complexity import PruningPath
+from treerules.learning.fitting import fit
+from treerules.learning.folds import Fold, dealt_folds, folds_for
+from treerules.learning.metrics import Score, Tested, auc_terms
+from treerules.learning.recipes import MAX_CELLS_FOR_SEARCH, Recipe
+from treerules.learning.rulemaking import Rules
+from treerules.learning.sizing import MAX_CELLS_COPIED
 from treerules.prune.held_out import row_losses, row_weights
-from treerules.runtime.router import leaves_of
+from treerules.runtime.predictor import Predictor
+from treerules.runtime.router import rows_of
+
+# Folds stop once they have held out this many rows, and this many of the rarer of two labels.
+ROWS_ENOUGH = 6000
+EVENTS_ENOUGH = 300
 
 
-class Score(NamedTuple):
-    metric: str
-    value: float
-    standard_error: float
-
-
-class Trial:
-    """One fold's tree, and the leaves that its held-out rows reach."""
-
-    def __init__(self, path: PruningPath, rows: Dataset) -> None:
-        self.path = path
-        self.leaves: Array = leaves_of(path.tree.splits, rows)
-        if not rows.target.is_number:
-            # Rows with the same leaf and label fare alike.
-            tally = rows.tally(self.leaves, path.tree.n_nodes)
-            self.leaves, labels = np.nonzero(tally)
-            rows = replace(rows, outcomes=labels, weights=tally[self.leaves, labels])
-        self.rows = replace(rows, columns=())
-
-
+@dataclass(frozen=True)
 class Validation:
-    """Held-out loss at each of some alphas, pooled over folds. `n_rows` sets standard errors."""
+    """`scores` start with the one that was aimed at. `baselines` are those of a single rule."""
 
-    def __init__(self, trials: Sequence[Trial], alphas: Array, loss: str, n_rows: float) -> None:
-        self.alphas, self.loss, self.n_rows = alphas, loss, n_rows
-        self._trials = trials
-        self._weights = np.concatenate([row_weights(trial.rows) for trial in trials])
-        nodes, moments = [trial.leaves for trial in trials], []
-        for alpha in alphas:
-            nodes = self._climb(alpha, nodes)
-            moments.append(self._moments(self._losses_at(nodes, loss)))
-        self.mean, self.standard_error = np.array(moments).T
+    scores: tuple[Score, ...]
+    baselines: tuple[Score, ...]
+    n_rows: int
 
-    def _climb(self, alpha: float, nodes: Sequence[Array]) -> list[Array]:
-        return [t.path.leaves_at(alpha, own) for t, own in zip(self._trials, nodes, strict=True)]
+    @property
+    def is_worse_than_one_rule(self) -> bool:
+        (metric, value, _), baseline = self.scores[0], self.baselines[0].value
+        return value > baseline if metric.startswith("mean") else value < baseline
 
-    def _losses_at(self, nodes: Sequence[Array], loss: str) -> Array:
-        pairs = zip(self._trials, nodes, strict=True)
-        return np.concatenate(
-            [row_losses(t.path.tree, own, t.rows.outcomes, loss) for t, own in pairs]
+
+@dataclass(frozen=True)
+class Answers:
+    """What one set of rules lost on some rows, what its root lost, and the terms of its AUC."""
+
+    rows: Dataset
+    losses: Array
+    root_losses: Array
+    auc: Array | None
+
+    @classmethod
+    def of(cls, rules: Rules, rows: Dataset, with_auc: bool) -> "Answers":
+        tree, loss = rules.tree, _decision_loss(rules.recipe)
+        rows = rows.encoded_for(tree.features)
+        leaves, auc = rules.leaves_of(rows), None
+        if with_auc:
+            # Rules that were merged for their label share their scores.
+            is_merged = rules.recipe.objective == "labels" and rules.ruleset is not None
+            program = Program(rules.ruleset if is_merged and rules.ruleset else tree)
+            scores = Predictor(program, 1).scores(rows_of(rows))
+            auc = auc_terms(scores, rows.outcomes, row_weights(rows))
+        losses, root_losses = (
+            row_losses(tree, nodes, rows.outcomes, loss) for nodes in (leaves, leaves * 0)
         )
+        return cls(replace(rows, columns=()), losses, root_losses, auc)
 
-    def _losses(self, step: int, loss: str) -> Array:
-        return self._losses_at(
-            self._climb(self.alphas[step], [t.leaves for t in self._trials]), loss
-        )
 
-    def _moments(self, losses: Array) -> tuple[float, float]:
-        total = self._weights.sum()
-        mean = float((self._weights * losses).sum() / total)
-        scale = float(np.abs(losses).max()) or 1.0
-        variance = (self._weights * ((losses - mean) / scale) ** 2).sum() / total
-        return mean, scale * float(np.sqrt(variance / self.n_rows))
+def validate(rules: Rules, rows: Dataset) -> Validation:
+    """On rows that the user set aside."""
+    return _summed([Answers.of(rules, rows, _ranks(rules.recipe))], rules.recipe)
 
-    def advantage(self, step: int, over: int, loss: str) -> float:
-        """By how many standard errors of their difference one subtree beats another."""
-        mean, error = self._moments(self._losses(over, loss) - self._losses(step, loss))
-        return mean / max(error, 1e-9 * abs(mean)) if mean else 0.0
 
-    def within(self, standard_errors: float) -> Array:
-        """The steps whose loss is within so many standard errors of the best."""
-        best = int(self.mean.argmin())
-        slack = 1e-9 * abs(self.mean[best]) + standard_errors * self.standard_error[best]
-        limit = self.mean[best] + slack
-        return np.flatnonzero(self.mean <= limit)
+def folds_to_score(rows: Dataset, recipe: Recipe) -> list[Fold]:
+    cv, enough = recipe.options.cv, ROWS_ENOUGH
+    if len(rows.target.labels) == 2:
+        n_events = max(1, np.bincount(rows.outcomes, minlength=2).min())
+        enough = max(enough, EVENTS_ENOUGH * len(rows) // int(n_events))
+    # Half of such a table teaches as much as all of it, and a larger copy would not fit.
+    if len(rows) * len(rows.features) > MAX_CELLS_COPIED and isinstance(cv, int):
+        return list(islice(dealt_folds(rows, Fraction(1, 2), recipe.seed), 1))
+    return folds_for(rows, cv, recipe.seed, enough)
 
-    def score(self, step: int) -> Score:
-        target = self._trials[0].rows.target
-        if target.is_number and self.loss == "squared_error":
-            truth = np.concatenate([trial.rows.outcomes for trial in self._trials])
-            spread = self._moments((truth - self._moments(truth)[0]) ** 2)[0] or 1.0
-            return Score("R²", 1 - self.mean[step] / spread, self.standard_error[step] / spread)
-        mean, error = float(self.mean[step]), float(self.standard_error[step])
-        if self.loss != "errors" or target.costs:
-            names = {"log_loss": "log loss", "absolute_error": "mean absolute error"}
-            return Score(names.get(self.loss, "mean cost"), mean, error)
-        return Score("weighted accuracy" if target.class_weights else "accuracy", 1 - mean, error)
+
+def cross_validate(
+    rows: Dataset,
+    folds: Sequence[Fold],
+    recipe: Recipe,
+    settled: Recipe,
+    threads: int,
+    pruning_rows: Dataset | None,
+    progress: Progress,
+) -> Validation | None:
+    """`settled` is the recipe of the rules that were written, whose objective names the score."""
+    is_large = len(folds) == 1 or len(rows) * len(rows.features) > MAX_CELLS_FOR_SEARCH
+    n_done = count(1)
+
+    def answers(fold: Fold) -> Answers | None:
+        kept = rows.take(np.flatnonzero(fold.kept))
+        try:
+            rules = fit(kept, recipe, threads if is_large else 1, pruning_rows).rules
+        except DataError:
+            # Too few rows to set any aside for pruning.
+            return None
+        progress(next(n_done) / len(folds))
+        return Answers.of(rules, rows.take(np.flatnonzero(fold.held)), _ranks(settled))
+
+    found = [own for own in spread(answers, folds, 1 if is_large else threads) if own]
+    return _summed(found, settled) if found else None
+
+
+def _decision_loss(recipe: Recipe) -> str:
+    return recipe.loss if recipe.is_regression else "errors"
+
+
+def _ranks(recipe: Recipe) -> bool:
+    return recipe.objective == "scores" and not recipe.is_regression
+
+
+def _summed(parts: Sequence[Answers], recipe: Recipe) -> Validation:
+    tested = Tested.of([part.rows for part in parts], row_weights)
+    truth, target = np.concatenate([part.rows.outcomes for part in parts]), parts[0].rows.target
+    scores, baselines = (
+        [tested.score(target, _decision_loss(recipe), np.concatenate(losses), truth)]
+        for losses in ([p.losses for p in parts], [p.root_losses for p in parts])
+    )
+    if ranked := [(part.rows, part.auc) for part in parts if part.auc is not None]:
+        tested = Tested.of([rows for rows, _ in ranked], row_weights)
+        terms = np.concatenate([auc for _, auc in ranked])
+        scores.insert(0, Score("AUC", tested.mean(terms), tested.standard_error(terms)))
+        baselines.insert(0, Score("AUC", 0.5, 0.0))
+    return Validation(tuple(scores), tuple(baselines), len(truth))

@@ -35,10 +35,15 @@ def row_weights(rows: Dataset) -> Floats:
     return weights if class_weights is None else weights * np.array(class_weights)[rows.outcomes]
 
 
-def losses_as_leaf(tree: Tree, rows: Dataset, loss: str) -> Floats:
+def losses_as_leaf(tree: Tree, rows: Dataset, loss: str, leaves: Column | None = None) -> Floats:
     """For each node, the loss on the rows that pass through it if it were a leaf."""
-    nodes: Column = leaves_of(tree.splits, rows)
+    nodes: Column = leaves_of(tree.splits, rows) if leaves is None else leaves
     truth, weights, totals = rows.outcomes, row_weights(rows), np.zeros(tree.n_nodes)
+    if tree.target.labels:
+        mass = tree.sum_upwards(weighted(tree.target, rows.tally(nodes, tree.n_nodes)))
+        nodes, truth = np.nonzero(mass)
+        lost = mass[nodes, truth] * row_losses(tree, nodes, truth, loss)
+        return np.asarray(np.bincount(nodes, lost, tree.n_nodes), np.float64)
     while len(nodes):
         np.add.at(totals, nodes, weights * row_losses(tree, nodes, truth, loss))
         climbing = nodes > 0

@@ -1,0 +1,66 @@
+"""Grows one tree as a recipe says, and prunes it by the methods that need no cross-validation."""
+
+from dataclasses import dataclass
+
+from treerules.core.dataset import Dataset
+from treerules.core.tree import Tree
+from treerules.grow.finishing import finish, with_recounted_statistics
+from treerules.grow.grower import Grower, Piece, Progress
+from treerules.grow.sample import Sample
+from treerules.learning.lookahead import grow_with_lookahead
+from treerules.learning.recipes import Recipe
+from treerules.prune import held_out, training_only
+from treerules.prune.budgets import with_short_rules
+from treerules.prune.cost_complexity import PruningPath
+from treerules.prune.error_based import collapse, error_based
+
+
+@dataclass(frozen=True)
+class Growing:
+    """`pruning_rows` are those held out for reduced-error pruning or early stopping."""
+
+    sample: Sample
+    recipe: Recipe
+    threads: int
+    pruning_rows: Dataset | None = None
+
+    def greedy(self, progress: Progress | None = None) -> Tree:
+        """Uses up the sample's lists, unless the recipe looks ahead and so needs them again."""
+        sample = self.sample.copy() if self.recipe.looks_ahead else self.sample
+        return self._stopped(Grower(sample, self.recipe.growth).grow(self.threads, progress))
+
+    def with_lookahead(self, alpha: float) -> Tree:
+        growth, limit = self.recipe.growth, self.recipe.options.max_conditions
+        depth = growth.max_depth if limit is None else min(limit, growth.max_depth or 0)
+        cost = self.recipe.cost
+        return self._stopped(
+            grow_with_lookahead(self.sample.copy(), growth, cost, alpha, depth, self.threads)
+        )
+
+    def pruned(self, path: PruningPath) -> Tree:
+        tree, recipe, options = path.tree, self.recipe, self.recipe.options
+        row_weight = tree.weight[0] / self.sample.n_rows
+        if options.algorithm == "c45" and recipe.objective == "labels":
+            tree = collapse(tree, row_weight)
+        if recipe.prune == "ccp" and options.ccp_alpha:
+            return path.subtree(options.ccp_alpha)
+        if recipe.prune == "pep":
+            return training_only.pessimistic(tree, row_weight)
+        if recipe.prune == "rep" and self.pruning_rows is not None:
+            return held_out.reduced_error(tree, self.pruning_rows, recipe.loss)
+        if recipe.prune == "ebp":
+            rows = self.sample.rows_as_dataset()
+            tree = error_based(tree, rows, options.confidence, options.subtree_raising, row_weight)
+            return with_recounted_statistics(tree, self.sample, recipe.growth.criterion)
+        return tree
+
+    def _stopped(self, piece: Piece) -> Tree:
+        """Some stopping rules are simpler to apply after growing, to the same effect."""
+        tree, options = finish(piece, self.sample), self.recipe.options
+        if options.early_stopping and self.pruning_rows is not None:
+            tree = held_out.stop_where_no_better(tree, self.pruning_rows, self.recipe.loss)
+        if options.max_conditions is not None:
+            tree = with_short_rules(tree, options.max_conditions)
+        if options.max_leaf_nodes is not None:
+            tree = training_only.best_first(tree, options.max_leaf_nodes)
+        return tree

@@ -1,0 +1,85 @@
+"""Gives a pruned tree its final form, simplifies its rules, and keeps them within a budget."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from treerules.core.dataset import Dataset
+from treerules.core.rules import Ruleset
+from treerules.core.tree import Tree
+from treerules.grow.layout import Array
+from treerules.learning.binning import Binning
+from treerules.learning.recipes import Recipe
+from treerules.learning.tails import with_true_means
+from treerules.runtime.router import leaves_of
+from treerules.simplify.passes import simplify
+
+
+@dataclass(frozen=True)
+class Rules:
+    """`pruned` grew on `rows`, though it may have seen them binned, or their target tempered."""
+
+    pruned: Tree
+    rows: Dataset
+    recipe: Recipe
+    binning: Binning | None = None
+    is_tempered: bool = False
+
+    @cached_property
+    def _valued(self) -> Tree:
+        tree, recipe = replace(self.pruned, policies=self.recipe.policies), self.recipe
+        if self.is_tempered:
+            tree = with_true_means(tree, self.rows, recipe.growth.monotone)
+        return _with_short_predictions(tree) if recipe.searches and recipe.is_regression else tree
+
+    @cached_property
+    def tree(self) -> Tree:
+        return self.binning.undo(self._valued) if self.binning else self._valued
+
+    @cached_property
+    def ruleset(self) -> Ruleset | None:
+        """None if the tree's leaves are the rules."""
+        tree, options = self.tree, self.recipe.options
+        if not (options.simplify or options.otherwise):
+            return None
+        agree = len(np.unique(tree.outcome[tree.is_leaf])) == 1
+        keep = "scores" if agree and options.objective == "auto" else self.recipe.objective
+        grown = self._valued.with_agreeing_subtrees_joined() if keep == "labels" else self._valued
+        ruleset, leaves = (self.binning.undo(grown) if self.binning else grown).to_ruleset()
+        rule_at = np.zeros(grown.n_nodes, np.int32)
+        rule_at[leaves] = np.arange(len(leaves))
+        fired = rule_at[self._leaves_in(grown, self.rows)]
+        ruleset = simplify(
+            ruleset, keep, (self.rows, fired), options.otherwise, options.max_conditions
+        )
+        rules = tuple(replace(rule, name=f"r{at}") for at, rule in enumerate(ruleset.rules, 1))
+        return replace(ruleset, rules=rules).without_unused_features()
+
+    def leaves_of(self, rows: Dataset) -> Array:
+        """In `tree`, for rows with its features."""
+        return self._leaves_in(self._valued, rows)
+
+    def _leaves_in(self, tree: Tree, rows: Dataset) -> Array:
+        return leaves_of(tree.splits, self.binning.apply(rows) if self.binning else rows)
+
+    def number_at_most(self, n_rules: int) -> bool:
+        if self.tree.n_leaves <= n_rules:
+            return True
+        return self.ruleset is not None and len(self.ruleset.rules) <= n_rules
+
+
+def _with_short_predictions(tree: Tree) -> Tree:
+    """Drops the digits that are finer than a thousandth of a leaf's own spread."""
+    spread = np.sqrt(tree.impurity / np.maximum(tree.weight, 1e-300))
+    if tree.policies and (varied := spread[tree.is_leaf & (spread > 0)]).size:
+        # Values keep their order only if all are rounded to the same place.
+        spread[:] = varied.min()
+    elif tree.policies:
+        return tree
+    rounded = [
+        round(value, 3 - math.floor(math.log10(size))) if size > 0 else value
+        for value, size in zip(tree.outcome.tolist(), spread.tolist(), strict=True)
+    ]
+    return replace(tree, outcome=np.array(rounded))

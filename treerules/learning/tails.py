@@ -1,0 +1,87 @@
+"""Keeps a few extreme values of a number target from deciding the whole tree."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from treerules.core.dataset import Dataset
+from treerules.core.tree import Tree
+from treerules.grow.layout import Array
+from treerules.runtime.router import leaves_of
+
+MAX_STRAYS = 5
+# The values next to the strays, whose spacing says how far the tail should reach.
+TAIL = 20
+# A stray lies past a gap that such a tail leaves with a chance of exp(-surprise). More surprise is
+# asked of a heavier tail, whose largest values are real and much of the total.
+SURPRISE, SURPRISE_PER_SCALE = 5.0, 12.0
+MIN_STRAY_RATIO = 1.5
+# A tail is heavy if the furthest hundredth of the weight has this share of the squared error.
+HEAVY_SHARE = 0.35
+# Distances from the median grow only as their logarithm past this many times the usual one.
+FENCE = 3.0
+
+
+def stray_rows(rows: Dataset) -> Array:
+    """Those whose target lies far beyond where the others' tail ends, as a slipped point does."""
+    values, strays = np.unique(rows.outcomes), []
+    offsets = values - _quantile(rows.outcomes, rows.weights, 0.5)
+    for ends, distances in ((values[::-1], offsets[::-1]), (values, -offsets)):
+        logs = np.log(distances[distances > 0][: MAX_STRAYS + TAIL + 1])
+        for count in range(min(MAX_STRAYS, len(logs) // 4), 0, -1):
+            tail = logs[count : count + TAIL + 1]
+            if len(tail) <= TAIL // 2:
+                continue
+            # Hill's estimate: the k-th gap from the top is exponential, with mean `scale` / k.
+            scale, gap = (tail[:-1] - tail[-1]).mean(), logs[count - 1] - logs[count]
+            surprise = SURPRISE + SURPRISE_PER_SCALE * scale
+            if gap > max(surprise * scale / count, math.log(MIN_STRAY_RATIO)):
+                found = np.flatnonzero(np.isin(rows.outcomes, ends[:count]))
+                if rows.n_cases(found) <= MAX_STRAYS:
+                    strays += found.tolist()
+                    break
+    return np.array(sorted(strays), np.intp)
+
+
+def tempered(rows: Dataset) -> Dataset | None:
+    """With a heavy tail drawn in, in the same order; None if the tail is not heavy."""
+    weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+    middle = _quantile(rows.outcomes, rows.weights, 0.5)
+    distances = np.abs(rows.outcomes - middle)
+    squares = weights * (rows.outcomes - np.average(rows.outcomes, weights=weights)) ** 2
+    is_far = distances > _quantile(distances, rows.weights, 0.99)
+    if squares[is_far].sum() <= HEAVY_SHARE * squares.sum():
+        return None
+    # Where most rows have one value, as claims have zero, the others set the scale.
+    usual = _quantile(distances[distances > 0], weights[distances > 0], 0.5)
+    beyond = np.maximum(distances / usual - FENCE, 0)
+    drawn_in = np.minimum(distances, FENCE * usual) + usual * np.log1p(beyond)
+    return replace(rows, outcomes=middle + np.sign(rows.outcomes - middle) * drawn_in)
+
+
+def with_true_means(tree: Tree, rows: Dataset, monotone: Mapping[str, int]) -> Tree:
+    """For a tree grown on tempered rows. Splits whose true means break a constraint are removed."""
+    weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+    leaves, centre = leaves_of(tree.splits, rows), float(tree.outcome[0])
+    sums = [
+        np.bincount(leaves, weights * (rows.outcomes - centre) ** n, tree.n_nodes) for n in range(3)
+    ]
+    weight, total, squares = tree.sum_upwards(np.array(sums, np.float64).T).T
+    shift = total / np.maximum(weight, 1e-300)
+    tree = replace(tree, outcome=centre + shift, impurity=np.maximum(squares - total * shift, 0))
+    to_leaf, bounds = tree.is_leaf.copy(), {0: (-math.inf, math.inf)}
+    for node in np.flatnonzero(~to_leaf).tolist() if monotone else ():
+        direction = monotone.get(tree.features[tree.splits.feature[node]].name, 0)
+        low, high = tree.splits.children(node)[:: direction or 1]
+        (floor, ceiling), means = bounds[node], tree.outcome[[low, high]]
+        is_in_order = means[0] < means[1] or not direction
+        to_leaf[node] = not (is_in_order and floor <= means.min() and means.max() <= ceiling)
+        bounds[low] = floor, means.mean() if direction else ceiling
+        bounds[high] = means.mean() if direction else floor, ceiling
+    return tree.pruned(to_leaf)
+
+
+def _quantile(values: Array, weights: Array | None, share: float) -> float:
+    return float(np.quantile(values, share, method="inverted_cdf", weights=weights))
