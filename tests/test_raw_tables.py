@@ -153,6 +153,17 @@ def test_a_slipped_decimal_point_is_named_and_does_no_harm(algorithm):
     assert tr.learn(X, slipped, algorithm=algorithm, outliers="keep").account.n_rows == 600
 
 
+def test_a_slip_is_told_from_the_tail_of_a_skewed_target():
+    X, n_dropped = np.zeros((500, 1)), 0
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        n_dropped += 500 - tr.learn(X, np.exp(1.5 * rng.normal(size=500))).account.n_rows
+        prices = np.exp(12 + 0.35 * rng.normal(size=500)).round(-3)
+        prices[7] = 10 * np.median(prices)
+        assert "row 7, column 'target': left out" in learn(X, prices)[1]
+    assert n_dropped <= 1
+
+
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("options", [{}, {"monotonic_cst": {"x0": 1, "x1": 1}}], ids=str)
 def test_a_heavy_tail_gets_rules_on_the_signal_with_true_means(seed, options):

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
+from statistics import NormalDist
 
 import numpy as np
 
@@ -14,9 +15,10 @@ from treerules.runtime.router import leaves_of
 MAX_STRAYS = 5
 # The values next to the strays, whose spacing says how far the tail should reach.
 TAIL = 20
-# A stray lies past a gap that such a tail leaves with a chance of exp(-surprise). More surprise is
-# asked of a heavier tail, whose largest values are real and much of the total.
-SURPRISE, SURPRISE_PER_SCALE = 5.0, 12.0
+# A stray is either where the shape of the bulk puts a row with this chance, while the others fit
+# that shape; or past a gap that their own tail leaves with a chance of exp(-STRAY_SURPRISE).
+STRAY_CHANCE, STRAY_SURPRISE = 0.005, 10.0
+MIN_SKEW = 0.15
 MIN_STRAY_RATIO = 1.5
 # A tail is heavy if the furthest hundredth of the weight has this share of the squared error.
 HEAVY_SHARE = 0.35
@@ -27,22 +29,36 @@ FENCE = 3.0
 def stray_rows(rows: Dataset) -> Array:
     """Those whose target lies far beyond where the others' tail ends, as a slipped point does."""
     values, strays = np.unique(rows.outcomes), []
-    offsets = values - _quantile(rows.outcomes, rows.weights, 0.5)
-    for ends, distances in ((values[::-1], offsets[::-1]), (values, -offsets)):
-        logs = np.log(distances[distances > 0][: MAX_STRAYS + TAIL + 1])
-        for count in range(min(MAX_STRAYS, len(logs) // 4), 0, -1):
-            tail = logs[count : count + TAIL + 1]
-            if len(tail) <= TAIL // 2:
-                continue
-            # Hill's estimate: the k-th gap from the top is exponential, with mean `scale` / k.
-            scale, gap = (tail[:-1] - tail[-1]).mean(), logs[count - 1] - logs[count]
-            surprise = SURPRISE + SURPRISE_PER_SCALE * scale
-            if gap > max(surprise * scale / count, math.log(MIN_STRAY_RATIO)):
+    low, middle, high = (_quantile(rows.outcomes, rows.weights, q) for q in (0.05, 0.5, 0.95))
+    for ends, own, other in ((values[::-1], high, low), (values, low, high)):
+        distances = np.abs(ends - middle)[: np.argmax(ends == middle)][: MAX_STRAYS + TAIL + 1]
+        reach = _reach(abs(own - middle), abs(other - middle), rows.n_cases())
+        for count in range(min(MAX_STRAYS, len(distances) // 4), 0, -1):
+            far, near = distances[count - 1 : count + 1]
+            is_apart = far > MIN_STRAY_RATIO * near and len(distances) - count > TAIL // 2
+            if is_apart and (near <= reach < far or _is_past_any_tail(distances, count)):
                 found = np.flatnonzero(np.isin(rows.outcomes, ends[:count]))
                 if rows.n_cases(found) <= MAX_STRAYS:
                     strays += found.tolist()
                     break
     return np.array(sorted(strays), np.intp)
+
+
+def _reach(own: float, other: float, n_rows: int) -> float:
+    """How far from the median a lognormal goes, if its 5% points lie this far to either side."""
+    if not (own and other):
+        return math.inf
+    usual, extreme = (NormalDist().inv_cdf(1 - share) for share in (0.05, STRAY_CHANCE / n_rows))
+    skew = min(max(math.log(own / other) / usual, MIN_SKEW), 50.0)
+    return own * math.expm1(skew * extreme) / math.expm1(skew * usual)
+
+
+def _is_past_any_tail(distances: Array, count: int) -> bool:
+    """By Hill's estimate, the k-th gap from the top is exponential with mean `scale` / k."""
+    logs = np.log(distances)
+    tail = logs[count : count + TAIL + 1]
+    scale = (tail[:-1] - tail[-1]).mean()
+    return bool((logs[count - 1] - logs[count]) * count > STRAY_SURPRISE * scale)
 
 
 def tempered(rows: Dataset) -> Dataset | None:
