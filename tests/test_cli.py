@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import treerules as tr
-from treerules.data import delimited
+from treerules.data import records
 
 COMMAND = [sys.executable, "-m", "treerules"]
 ROWS = 'id,Tenure,income,plan,churn\n007,3,1.50,basic,yes\n"a,""b",30,,pro,no\n9,10,2e4,new,no\n'
@@ -89,7 +89,7 @@ def test_predict_keeps_cells_and_order(cli):
 
 
 def test_streaming_gives_each_row_once_and_a_late_failure_harms_nothing(cli, monkeypatch):
-    monkeypatch.setattr(delimited, "BLOCK_BYTES", 256)
+    monkeypatch.setattr(records, "BLOCK_BYTES", 256)
     rows = [f"{n},{n % 40},{n * 9},basic" for n in range(4000)]
     rows[2500] = '2500,1,1,"two\nlines"'
     Path("big.csv").write_text("n,tenure,income,plan\n" + "\n".join(rows))
@@ -186,7 +186,8 @@ def test_update_rewrites_only_counts(cli, churn_text):
         .replace("[30, 95]", "[1, 0]")
         .replace("[3900, 310]", "[1, 0]")
     )
-    assert Path("m.rules").read_text() == expected
+    checksum, _, text = Path("m.rules").read_text().partition("\n")
+    assert (text, checksum.startswith("# The counts belong")) == (expected, True)
 
 
 def test_standard_input_and_a_closed_pipe():

@@ -307,8 +307,7 @@ def test_other_columns_settle_how_a_number_is_written(saved):
 
 def test_a_numeric_sentinel_matches_by_value_in_any_source(saved):
     for table in (saved("x,y\n-999.0,a\n1,b\n"), {"x": [-999, 1], "y": ["a", "b"]}):
-        with pytest.warns(tr.Notice, match="give the same option when predicting"):
-            assert read(table, missing=[-999])["x"] == [None, 1]
+        assert read(table, missing=[-999])["x"] == [None, 1]
 
 
 def test_a_missing_word_elsewhere_never_drops_a_label(saved):
@@ -340,3 +339,97 @@ def test_more_frames_as_they_come():
     assert by_position.predict(pd.DataFrame(np.eye(2))).tolist() == [0, 1]
     with pytest.raises(tr.DataError, match="no column 'x0'"):
         by_position.predict(pd.DataFrame(np.eye(2), columns=[1, 0]))
+
+
+SMALL = {"n": [35, 93, 17, 99], "y": ["short", "very tall", "short", "very tall"]}
+ARFF = """% made up
+@RELATION toy
+@attribute n numeric
+@attribute 'the code' {1, 2}
+@attribute y {short,'very tall'}
+
+@data
+35,1,short
+% a remark
+93, ?, 'very tall'
+17,2,"short"
+99,2,'very tall'
+"""
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "  n          y\n 35      short\n 93  very tall\n 17      short\n 99  very tall\n",
+        'n y\n35 short\n93 "very tall"\n17 short\n99 "very tall"\n',
+        ARFF,
+        gzip.compress(ARFF.encode(), mtime=0),
+    ],
+    ids=range(4),
+)
+def test_aligned_columns_and_arff_are_read(saved, content):
+    assert read(saved(content), features=["n"]) == SMALL
+
+
+def test_arff_says_which_columns_are_categories_and_where_a_fault_is(saved):
+    assert tr.learn(saved(ARFF), target="y").account.features[1].categories == (1, 2)
+    for wrong, message in (("17,2", "row 11: found 2 cells"), ("{0 17}", "row 11: sparse")):
+        with pytest.raises(tr.DataError, match=message):
+            read(saved(ARFF.replace('17,2,"short"', wrong)))
+
+
+def test_one_column_of_names_is_not_split_at_its_spaces(saved):
+    model = tr.learn({"city": ["New York", "San Jose"]}, [0, 1], **FULL)
+    assert model.predict(saved("city\n" + "San Jose\nNew York\n" * 9)).tolist() == [1, 0] * 9
+
+
+@pytest.mark.parametrize("rows", ["35.5,a\n34,a\n93,b\n", "u,a\nv,a\nu,b\n", "7,3\n9,1\n8,2\n"])
+def test_a_file_with_no_header_is_not_taken_to_have_one(saved, rows):
+    with pytest.raises(tr.DataError, match=r"row 1 looks like data.*--no-header"):
+        read(saved(rows))
+    assert tr.learn(saved(rows), target="column_2", no_header=True).account.n_rows == 3
+
+
+def test_years_and_positions_can_be_names(saved):
+    assert read(saved("2019,2020,y\n1,5,a\n2,6,b\n"))["2020"] == [5, 6]
+    assert tr.learn(saved("0,1\n1,5\n2,6\n"), target="1").account.n_rows == 2
+
+
+def test_percentages_are_the_shares_that_a_workbook_holds(saved):
+    with pytest.warns(tr.Notice, match="5% as 0.05"):
+        assert read(saved("x,y\n8.1%,a\n-7 %,b\n0,a\n,b\n"))["x"] == [0.081, -0.07, 0, None]
+    assert read(saved("x;y\n8,1%;a\n(2%);b\n"))["x"] == [0.081, -0.02]
+    with pytest.raises(tr.DataError, match=r"row 3.*'7' is among percentages"):
+        read(saved("x,y\n8%,a\n7,b\n"))
+
+
+def test_zero_padded_amounts_can_be_named_as_numbers(saved):
+    path = saved("x,y\n" + "".join(f"{n % 20:05},{n % 20 > 9}\n" for n in range(60)))
+    with pytest.warns(tr.Notice, match="for amounts give --number x"):
+        assert read(path)["x"][1] == "00001"
+    assert tr.learn(path, target="y", number=["x"]).predict(path).tolist()[9:11] == [
+        "False",
+        "True",
+    ]
+
+
+def test_a_last_row_is_totals_only_if_its_numbers_say_so(saved):
+    assert read(saved("x,y\n1,Good\n2,Poor\n9,Average\n"))["y"][-1] == "Average"
+    for last in ('"2,000.5",Average', '"4,001",Total'):
+        with pytest.raises(tr.DataError, match="row of totals"):
+            read(saved(f'x,y\n"1,000.5",Good\n"3,000.5",Poor\n{last}\n'))
+
+
+def test_a_frames_numbered_columns_go_by_name():
+    frame = pd.DataFrame(np.eye(3), columns=[1, 2, 3])
+    assert tr.learn(frame, [0, 1, 1], ignore=[1]).account.left_out == {"1": "ignored"}
+    assert tr.learn(np.eye(3), [0, 1, 1], ignore=[1]).account.left_out == {"x1": "ignored"}
+    with pytest.raises(tr.TreerulesError, match="'2' but must be a number"):
+        tr.learn(frame, list("abb"), class_weight={"a": "2"})
+
+
+def test_a_quote_that_swallows_a_long_file_is_found(saved):
+    with pytest.raises(tr.DataError, match="row 3: a quote is not closed"):
+        read(saved('x,y\n1,a\n2,"b\n' + "3,c\n" * 900_000))
+    with pytest.raises(tr.LimitError, match="1 MB"):
+        read(saved("x,y\n1,a\n2," + "b" * 4_000_000))

@@ -69,7 +69,7 @@ def test_comments_survive_in_every_position():
         ("[41, 212]", "p [0.5, 0.7]", "add up to 1"),
         ("rule stretched", "rule new_basic", "already stands on line 10"),
         ('then "yes" [41', 'than "yes" [41', "did you mean 'then'?"),
-        ("treerules 1", "treerules 2", "upgrade treerules"),
+        ("treerules 1", "treerules 3", "upgrade treerules"),
         ("treerules 1", "", "starts with 'treerules 1'"),
         ('"no" [3900, 310]', "", "the text ends here"),
         ('"no", "yes"', '"no", 1', "not of the same type"),

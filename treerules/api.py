@@ -58,7 +58,7 @@ def learn(
     columns (`data.training.Selection`) and of reading a file (`data.options.ReadOptions`).
     """
     from treerules.data.encoding import Encoder, labelled_set
-    from treerules.data.files import read_table
+    from treerules.data.files import read_examples
     from treerules.learning.learner import Names
     from treerules.learning.options import Options
 
@@ -81,7 +81,7 @@ def learn(
     held = None
     if validation is not None:
         held_table, held_y = validation if isinstance(validation, tuple) else (validation, None)
-        held_rows = read_table(held_table, rows.origin.options)
+        held_rows = read_examples(held_table, rows.origin.options)
         weights = held_rows.find(sample_weight) if isinstance(sample_weight, str) else None
         held = labelled_set(held_rows, Encoder(dataset.features), dataset.target, held_y, weights)
     names = Names(
@@ -116,7 +116,7 @@ def _training_data(
     groups: Any = None,
 ) -> tuple[Table, Dataset, list[T]]:
     """Also builds each of the dataclasses `kinds` from the parameters that are its own."""
-    from treerules.data.files import read_table
+    from treerules.data.files import read_examples
     from treerules.data.training import Selection, training_set
 
     every: list[Any] = [ReadOptions, Selection, *kinds]
@@ -135,7 +135,7 @@ def _training_data(
             selection,
             task="regression" if parameters["criterion"].endswith("error") else "classification",
         )
-    rows = read_table(table, reading)
+    rows = read_examples(table, reading)
     if isinstance(target, int):
         target = rows.find(str(target)) or f"x{target}"
     dataset = training_set(rows, target if y is None else y, weights, selection, groups)

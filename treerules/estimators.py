@@ -34,6 +34,7 @@ class _TreeEstimator(Parameters, BaseEstimator):  # type: ignore[misc]
     # scikit-learn's own tools do the scoring.
     cross_validate: bool | None = False
     categorical: Sequence[str | int] = ()
+    number: Sequence[str | int] = ()
     ordered: Any = None
     exact_spelling: bool = False
     strict: bool = True

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 
 from treerules.core.ensemble import Ensemble
-from treerules.core.errors import DataError, TreerulesError, require_choice
+from treerules.core.errors import DataError, TreerulesError, notify, require_choice
 from treerules.core.features import Feature, Label, Target
 from treerules.core.files import PathLike, write_text
 from treerules.core.program import Program
@@ -64,7 +64,13 @@ class Model:
         """For a distilled model: accuracy, or R² of numbers or scores, on held-out rows."""
         self.n_jobs: int | None = None
         """Threads for predicting; None for every core."""
-        self._text = text
+        self._text, self._is_vetted = text, False
+        # The checksum waits until a file is written, since a large model takes long to spell.
+        self._is_just_counted = account is not None or (
+            isinstance(content, Program)
+            and isinstance(content.origin, Tree)
+            and content.origin.counts.size > 0
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_predictor"}
@@ -79,7 +85,7 @@ class Model:
         return self.to_text()
 
     def _repr_svg_(self) -> str | None:
-        is_drawable = isinstance(self.content, Program) and self.content.is_sound
+        is_drawable = isinstance(self.content, Program) and not self.check().has_errors
         return self.to_svg(max_leaves=60) if is_drawable else None
 
     # What it is
@@ -164,9 +170,15 @@ class Model:
     # Writing
 
     def to_text(self) -> str:
+        from treerules.language.checksum import as_counted
         from treerules.language.writer import write_rules
 
-        return write_rules(self._document)
+        document = self._document
+        return write_rules(
+            as_counted(document)
+            if self._is_just_counted and isinstance(document, Ruleset)
+            else document
+        )
 
     def save(self, path: PathLike) -> None:
         write_text(path, self.to_text())
@@ -262,14 +274,17 @@ class Model:
 
     def simplify(self, keep: str = "scores", otherwise: bool = False) -> Model:
         """The same decisions in fewer rules. With keep="labels", scores may change."""
+        from treerules.language.checksum import has_stale_counts, stored_checksum
         from treerules.simplify.passes import simplify, simplify_members
 
         content = self._sound()
         if isinstance(content, Ensemble):
             return Model(simplify_members(content, keep, otherwise))
-        return Model(
-            Program(simplify(content.ruleset, keep, otherwise=otherwise)), self.tree, self.account
-        )
+        simpler = Program(simplify(content.ruleset, keep, otherwise=otherwise))
+        model = Model(simpler, self.tree, self.account)
+        is_current = stored_checksum(content.ruleset) and not has_stale_counts(content.ruleset)
+        model._is_just_counted = self._is_just_counted or bool(is_current)
+        return model
 
     def check(self) -> Check:
         from treerules.review.check import check
@@ -334,17 +349,21 @@ class Model:
         y: Any = None,
         *,
         sample_weight: Any = None,
+        refit: bool = False,
         **reading: Unpack[ReadArguments],
     ) -> Model:
-        """The same rules and labels, with the counts of this table."""
+        """The same conditions with the counts of this table.
+
+        With `refit`, each rule that has rows also takes their mean, or the label that they support.
+        """
+        from treerules.language.checksum import as_counted
         from treerules.review.evaluate import recounted
 
         ruleset = self._program("counting").ruleset
-        return Model(
-            Program(
-                recounted(self.predictor, ruleset, self._labelled(table, y, sample_weight, reading))
-            )
-        )
+        rows = self._labelled(table, y, sample_weight, reading)
+        model = Model(Program(as_counted(recounted(self._unchecked, ruleset, rows, refit))))
+        model._sound()
+        return model
 
     def report(
         self,
@@ -354,18 +373,18 @@ class Model:
         **reading: Unpack[ReadArguments],
     ) -> str:
         """One offline HTML page. `against` is the earlier model."""
-        from treerules.data.files import read_table
+        from treerules.data.files import read_examples
         from treerules.review.report import write_report
 
-        program = self._program("a report")
+        program, checked = self._program("a report"), self.check()
         rows = (
             None
-            if table is None or not program.is_sound
-            else read_table(table, ReadOptions(**reading))
+            if table is None or checked.has_errors
+            else read_examples(table, ReadOptions(**reading))
         )
         evaluation = None if rows is None else self.evaluate(rows)
         changes = against.diff(self, rows) if against and not program.coverage.has_overlap else None
-        return write_report(program, self.check(), evaluation, changes, dialect)
+        return write_report(program, checked, evaluation, changes, dialect)
 
     def verify(
         self,
@@ -431,12 +450,33 @@ class Model:
         return self.content
 
     def _sound(self) -> Program | Ensemble:
+        """The content, if it is fit to run: with no overlap, no gap and no broken policy."""
+        self._require_no_gap_or_overlap()
+        if isinstance(self.content, Program) and not self._is_vetted:
+            if not self.content.is_from_tree and self.ruleset.policies:
+                from treerules.review.policies import require_policies
+
+                require_policies(self.content)
+            if self._text:
+                from treerules.language.checksum import STALE, has_stale_counts
+
+                if has_stale_counts(self.ruleset):
+                    notify(f"{self.ruleset.path}: {STALE}; `evaluate --update` recounts them")
+            self._is_vetted = True
+        return self.content
+
+    def _require_no_gap_or_overlap(self) -> None:
         for program in self._programs:
             if not program.is_sound:
                 from treerules.review.soundness import require_sound
 
                 require_sound(program)
-        return self.content
+
+    @property
+    def _unchecked(self) -> Predictor:
+        """For counting, which may be what mends a policy about scores."""
+        self._require_no_gap_or_overlap()
+        return Predictor(self.content, thread_count(self.n_jobs))
 
     def _sound_program(self, what: str) -> Program:
         program = self._program(what)
@@ -467,11 +507,11 @@ class Model:
 
     def _labelled(self, table: Any, y: Any, weights: Any, reading: ReadArguments) -> Dataset:
         from treerules.data.encoding import Encoder, labelled_set
-        from treerules.data.files import read_table
+        from treerules.data.files import read_examples
 
         encoder = Encoder(self._document.used_features)
         dataset = labelled_set(
-            read_table(table, ReadOptions(**reading)), encoder, self.target, y, weights
+            read_examples(table, ReadOptions(**reading)), encoder, self.target, y, weights
         )
         encoder.report()
         return dataset

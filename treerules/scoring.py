@@ -1,10 +1,8 @@
-"""Streams a table through a model, from batches to CSV."""
+"""Streams a table through a model, from batches to a file."""
 
 from collections.abc import Callable, Collection, Iterable
 from concurrent.futures import Future
-from typing import Any, BinaryIO
-
-import pyarrow as pa
+from typing import Any
 
 from treerules.core.errors import TreerulesError, notify
 from treerules.core.features import Label
@@ -12,10 +10,13 @@ from treerules.core.names import unused_name
 from treerules.core.program import Program
 from treerules.core.threads import pool_of
 from treerules.data.encoding import Encoder
-from treerules.data.output import csv_cells, text_column, write_rows
+from treerules.data.output import Batch, Writer
 from treerules.data.table import Cells, Table
 from treerules.model import Model
 from treerules.runtime.rows import Rows
+
+# With many labels, a batch's scores would take far more memory than its rows.
+MAX_CELLS_ADDED = 1_000_000
 
 
 class Scorer:
@@ -31,34 +32,40 @@ class Scorer:
             raise TreerulesError(f"{model.target.name!r} is a number, so it has no probabilities")
         self._predictor, self._scored = model.predictor, model.labels if probabilities else ()
         self._explainer = model.explainer(fixed, to) if reasons else None
-        self._per_rule: list[Cells] = []
+        self._per_rule: list[Any] = []
         self.outputs = ["prediction", *(f"p_{label}" for label in self._scored)]
         if isinstance(model.content, Program):
             rules, scores = model.ruleset.rules, model.content.by_rule.scores.T.tolist()
-            columns: list[Any] = [
-                [r.outcome for r in rules],
-                [r.name for r in rules],
-                *scores[: len(self._scored)],
-            ]
-            self._per_rule = list(map(text_column, columns))
+            self._per_rule = [[r.outcome for r in rules], [r.name for r in rules]]
+            self._per_rule += scores[: len(self._scored)]
             self.outputs.insert(1, "rule")
+            if probabilities and model.target.class_weights:
+                notify("the p_ columns are class-weighted scores; rate_ has the observed rates")
+                self._per_rule += map(
+                    list, zip(*(r.rates(model.target) for r in rules), strict=True)
+                )
+                self.outputs += [f"rate_{label}" for label in self._scored]
         self.outputs += ["reason", "change"] * reasons
 
-    def write_csv(
-        self, batches: Iterable[Table], file: BinaryIO, progress: Callable[[float], None]
+    def write(
+        self, batches: Iterable[Table], writer: Writer, progress: Callable[[float], None]
     ) -> None:
         encoder, n_rows = Encoder(self._predictor.features), 0
+        per_rule = list(map(writer.prepared, self._per_rule))
+        size = max(1, MAX_CELLS_ADDED // len(self.outputs))
         writing: Future[None] | None = None
         # One batch is written while the next is read.
-        with pool_of(1) as writer:
+        with pool_of(1) as background:
             for table in batches:
-                added = self._added(encoder.rows(table))
-                kept = [table.cells(name) for name in table.names]
-                if writing is None:
-                    write_rows(file, [text_column([name]) for name in self._header(table.names)])
-                else:
-                    writing.result()
-                writing = writer.submit(_write, file, kept, added)
+                rows = encoder.rows(table)
+                for start in range(0, max(1, table.n_rows), size):
+                    part = slice(start, start + size)
+                    added = self._added(rows.only(part), per_rule, writer)
+                    if writing is None:
+                        writer.start(self._header(table.names))
+                    else:
+                        writing.result()
+                    writing = background.submit(writer.write, Batch(table, part, added))
                 progress(n_rows := n_rows + table.n_rows)
             if writing:
                 writing.result()
@@ -72,21 +79,14 @@ class Scorer:
                 notify(f"a column is already called {output!r}, so that output is {header[-1]!r}")
         return header
 
-    def _added(self, rows: Rows) -> list[Cells]:
+    def _added(self, rows: Rows, per_rule: list[Cells], writer: Writer) -> list[Cells]:
         predictor = self._predictor
-        if not self._per_rule:
-            answers = [
-                predictor.outcomes(rows),
-                *(predictor.scores(rows).T if self._scored else ()),
-            ]
-            return [csv_cells(pa.array(column)) for column in answers]
+        if not per_rule:
+            scores = predictor.scores(rows).T if self._scored else ()
+            return list(map(writer.prepared, (predictor.outcomes(rows), *scores)))
         fired = predictor.rules(rows)
-        columns = [column.take(fired) for column in self._per_rule]
+        columns = [column.take(fired) for column in per_rule]
         if self._explainer:
-            found = [(e.reason_text, e.change) for e in self._explainer.explain(rows)]
-            columns += [text_column([pair[at] for pair in found]) for at in range(2)]
+            found = [(e.reason_text, str(e.change or "")) for e in self._explainer.explain(rows)]
+            columns += [writer.prepared([pair[at] for pair in found]) for at in range(2)]
         return columns
-
-
-def _write(file: BinaryIO, kept: list[Cells], added: list[Cells]) -> None:
-    write_rows(file, [*map(csv_cells, kept), *added])

@@ -21,7 +21,7 @@ DataPath = Annotated[
     str,
     Argument(
         metavar="DATA",
-        help="CSV, TSV, Parquet, JSON Lines or a workbook; - for standard input.",
+        help="CSV, TSV, ARFF, Parquet, JSON Lines or a workbook; - for standard input.",
         show_default=False,
     ),
 ]
@@ -43,7 +43,9 @@ def _reading(
     encoding: Annotated[
         str, Option(help="Of a text file, such as cp1252, gbk or utf-16.")
     ] = "utf-8",
-    separator: Annotated[str | None, Option(help="Between cells: one character, or 'tab'.")] = None,
+    separator: Annotated[
+        str | None, Option(help="Between cells: one character, 'tab' or 'space'.")
+    ] = None,
     decimal: Annotated[
         str | None, Option(metavar="point|comma", help="How to read 1,234 and 1.234.")
     ] = None,
@@ -55,6 +57,9 @@ def _reading(
     ] = None,
     sheet: Annotated[str | None, Option(help="The sheet of a workbook.")] = None,
     header_row: Annotated[int | None, Option(help="The row of column names, from 1.")] = None,
+    no_header: Annotated[
+        bool, Option("--no-header", help="Name the columns column_1, column_2 and so on.")
+    ] = False,
     skip_footer: Annotated[int, Option(help="Rows to leave out at the end.")] = 0,
     rename_duplicates: Annotated[
         bool, Option("--rename-duplicates", help="Number repeated column names.")

@@ -45,6 +45,10 @@ def _selection(
     categorical: Annotated[
         list[str] | None, Option(metavar="COLUMN", help="Read a column as categories; repeatable.")
     ] = None,
+    number: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="Read a column as numbers, even 007; repeatable."),
+    ] = None,
     ordered: Annotated[
         list[str] | None,
         Option(metavar="COLUMN=LOW,…,HIGH", help="Categories with an order; repeatable."),

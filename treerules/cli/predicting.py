@@ -61,8 +61,12 @@ def predict(
     *,
     reading: dict[str, Any],
 ) -> None:
-    """Write the table as CSV with a prediction and a rule for each row."""
+    """Write the table with a prediction and a rule for each row.
+
+    The output is CSV, unless its name ends in .tsv, .jsonl, .parquet or .xlsx.
+    """
     from treerules.data.files import read_batches
+    from treerules.data.output import writer_for
     from treerules.scoring import Scorer
 
     refuse_to_overwrite(output, model, data)
@@ -71,8 +75,12 @@ def predict(
             "--fixed and --to shape the change that --reasons gives; add --reasons"
         )
     scorer = Scorer(treerules.load(model), probabilities, reasons, fixed or (), to)
-    with _whole_or_nothing(output) as file, progress_bar("Predicting", None) as progress:
-        scorer.write_csv(read_batches(data, ReadOptions(**reading)), file, progress)
+    with (
+        _whole_or_nothing(output) as file,
+        writer_for(output, file) as writer,
+        progress_bar("Predicting", None) as progress,
+    ):
+        scorer.write(read_batches(data, ReadOptions(**reading)), writer, progress)
 
 
 @reads_data
@@ -99,8 +107,10 @@ def explain(
         raise DataError(f"there is no row {row}; the first row below the header is 1")
     for table in read_batches(data, ReadOptions(**reading)):
         if row <= n_before + table.n_rows:
-            # The whole batch is encoded, since other rows show how this one is spelled.
             rows = Encoder(loaded.ruleset.used_features).rows(table)
-            return conclude(next(explainer.explain(rows.only(row - n_before - 1))), as_json)
+            return conclude(
+                next(explainer.explain(rows.only(slice(row - n_before - 1, row - n_before)))),
+                as_json,
+            )
         n_before += table.n_rows
     raise DataError(f"{data} has only {n_before:,} rows, so there is no row {row}")

@@ -71,6 +71,9 @@ def evaluate(
     update: Annotated[
         bool, Option("--update", help="Rewrite the counts in the rule file from this table.")
     ] = False,
+    refit: Annotated[
+        bool, Option("--refit", help="With --update, also refit each rule's value or label.")
+    ] = False,
     output: Annotated[
         str | None,
         Option(
@@ -82,18 +85,22 @@ def evaluate(
     reading: dict[str, Any],
 ) -> None:
     """Measure a model, and each of its rules, on rows whose answers are known."""
-    from treerules.data.files import read_table
+    from treerules.data.files import read_examples
     from treerules.review.evaluate import with_score_changes
 
     refuse_to_overwrite(output, data)
     if output and not update:
         raise TreerulesError("-o is where --update writes the rule file; add --update")
-    loaded, table = treerules.load(model), read_table(data, ReadOptions(**reading))
-    result = loaded.evaluate(table, target, sample_weight=weight)
+    if refit and not update:
+        raise TreerulesError("--refit changes the file that --update writes; add --update")
+    loaded, table = treerules.load(model), read_examples(data, ReadOptions(**reading))
+    measured = (
+        loaded.recount(table, target, sample_weight=weight, refit=refit) if update else loaded
+    )
+    result = measured.evaluate(table, target, sample_weight=weight)
     if update:
-        updated = loaded.recount(table, target, sample_weight=weight)
-        deliver(updated.to_text(), output or model)
-        result = with_score_changes(result, loaded.ruleset, updated.ruleset)
+        deliver(measured.to_text(), output or model)
+        result = with_score_changes(result, loaded.ruleset, measured.ruleset)
     conclude(result, as_json)
 
 

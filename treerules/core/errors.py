@@ -35,10 +35,10 @@ def notify(message: str) -> None:
     warnings.warn(message, Notice, stacklevel=level)
 
 
-def did_you_mean(word: object, options: Iterable[object]) -> str:
+def did_you_mean(word: object, options: Iterable[object], likeness: float = 0.6) -> str:
     """A suggestion to append to a message, or nothing if no option is close."""
     by_folded = {str(option).casefold(): option for option in options}
-    close = get_close_matches(str(word).casefold(), by_folded, n=1)
+    close = get_close_matches(str(word).casefold(), by_folded, 1, likeness)
     return f"; did you mean {by_folded[close[0]]!r}?" if close else ""
 
 

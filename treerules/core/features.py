@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime, timedelta
 from enum import Enum, StrEnum
 from functools import cached_property
+from typing import Any
 
 from treerules.core.errors import TreerulesError, did_you_mean
 from treerules.core.source import NOWHERE, Source
@@ -50,6 +51,8 @@ class Feature:
 
     `missing_as` is a position for ordered kinds, else a category. `spellings` pairs each
     alternative spelling with its declared category. A boolean's categories are (False, True).
+    `missing_codes` mean missing: positions, whole numbers or text. `written` says how to read text
+    that could be read two ways: "point", "comma", "dmy" or "mdy".
     """
 
     name: str
@@ -59,6 +62,8 @@ class Feature:
     missing_as: Category | float | None = None
     other_as: Category | Special | None = None
     utc: bool = False
+    missing_codes: tuple[float | int | str, ...] = ()
+    written: str | None = None
     source: Source = field(default=NOWHERE, compare=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -77,6 +82,16 @@ class Feature:
     @property
     def keeps_other(self) -> bool:
         return self.kind is Kind.CATEGORY and self.other_as is None
+
+    @property
+    def missing_words(self) -> list[str]:
+        return [code for code in self.missing_codes if isinstance(code, str)]
+
+    @property
+    def missing_values(self) -> list[Any]:
+        """The codes that are of the feature's own type, and so can stand in a typed column."""
+        own = float if self.is_ordered else type(next(iter(self.categories), ""))
+        return [code for code in self.missing_codes if type(code) is own]
 
     @property
     def other_code(self) -> int:
@@ -102,8 +117,8 @@ class Feature:
     def unseen_value(self) -> Category:
         """An example of `other`, of the same type as the categories."""
         if self.categories and not isinstance(self.categories[0], str):
-            return max(map(int, self.categories)) + 1
-        taken = {str(value).strip().casefold() for value in self.codes}
+            return max(map(int, (*self.categories, *self.missing_values))) + 1
+        taken = {str(value).strip().casefold() for value in (*self.codes, *self.missing_codes)}
         value = "something else"
         while value in taken:
             value += "?"

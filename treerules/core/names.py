@@ -8,3 +8,13 @@ def unused_name(name: str, taken: Iterable[str]) -> str:
     folded = {other.casefold() for other in taken}
     candidates = (name, *(f"{name}_{number}" for number in range(2, len(folded) + 2)))
     return next(candidate for candidate in candidates if candidate.casefold() not in folded)
+
+
+def fold(text: str) -> str:
+    """The same for spellings that differ only in case or in surrounding space."""
+    return text.strip().casefold()
+
+
+def names_match(one: str, other: str) -> bool:
+    """As a feature matches a file's column."""
+    return fold(one) == fold(other)

@@ -9,7 +9,9 @@ from treerules.core.features import Feature, Label, Target
 from treerules.core.policies import MonotonePolicy, OutcomePolicy, Policy
 from treerules.core.source import NOWHERE, Source
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+# A header comment, which tells `diff` that there are no scores to compare.
+READ_FROM_SQL = "# Read from SQL, which gives decisions but no scores."
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +44,11 @@ class Rule:
         if self.counts and (total := reduce(add, self.counts)) > 0:
             return tuple(count / total for count in self.counts)
         return tuple(float(label == self.outcome) for label in target.labels)
+
+    def rates(self, target: Target) -> tuple[float | None, ...]:
+        """Each label's share of the counted rows, whatever weights have made of the scores."""
+        is_counted = any(self.counts or ())
+        return replace(self, p=None).scores(target) if is_counted else (None,) * len(target.labels)
 
 
 @dataclass(frozen=True)

@@ -3,22 +3,24 @@
 import re
 import unicodedata
 from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
 from treerules.core.dataset import Column
 from treerules.core.errors import DataError, LimitError, notify
 from treerules.core.features import Category, Feature, Kind
+from treerules.core.names import fold
 from treerules.data.distinct import DOUBTFUL_WORDS, MISSING_WORDS, Distinct
-from treerules.data.table import fold
 
 MAX_CATEGORIES = 60_000
 _INTEGER = re.compile(r"(0|-?[1-9][0-9]{0,17})(\.0+)?")
 
 
 def spelling_key(text: str) -> str:
-    """Also the same for an accent stored as one character or as two."""
-    return fold(text if text.isascii() else unicodedata.normalize("NFC", text))
+    """Also the same for another form of a character, such as a no-break space or a wide letter."""
+    return fold(text if text.isascii() else unicodedata.normalize("NFKC", text))
 
 
 def integer_in(text: str) -> int | None:
@@ -48,8 +50,12 @@ def infer_categories(
 ) -> tuple[Feature, Column]:
     """The feature, and each row's code. `as_typed` keeps words like NA in any file."""
     values = typed_values(column)
+    raw = values
     if column.is_text:
         values = _interpret(column, [str(value) for value in values], is_target, as_typed)
+    elif column.missing:
+        codes = set(map(integer_in, column.missing))
+        values = [None if type(value) is int and value in codes else value for value in values]
     rows_with: dict[Category, int] = defaultdict(int)
     for value, count in zip(values, column.counts.tolist(), strict=True):
         if value is not None and (count or (column.is_ranked and not is_target)):
@@ -71,8 +77,25 @@ def infer_categories(
             sorted(((str(s), str(c)) for s, c in declared.items() if s != c), key=lambda p: p[::-1])
         ),
     )
-    codes = [feature.missing_code if v is None else feature.codes.get(v, 0) for v in values]
-    return feature, column.spread(np.array(codes, np.int32), feature.missing_code)
+    lost = (own for own, value in zip(raw, values, strict=True) if value is None)
+    feature = replace(feature, missing_codes=_codes_among(lost, feature, column))
+    coded = [feature.missing_code if v is None else feature.codes.get(v, 0) for v in values]
+    return feature, column.spread(np.array(coded, np.int32), feature.missing_code)
+
+
+def _codes_among(
+    lost: Iterable[Category | None], feature: Feature, column: Distinct
+) -> tuple[int | str, ...]:
+    """The values that were read as missing, which an export would not know to read so."""
+    is_text, codes = isinstance(feature.unseen_value, str), set[int | str]()
+    for value in lost:
+        if isinstance(value, str):
+            word = value.strip()
+            if is_text or word in column.missing:
+                codes.add(value if is_text or (number := integer_in(word)) is None else number)
+        elif value is not None:
+            codes.add(value)
+    return tuple(sorted(codes, key=str))
 
 
 def _interpret(
@@ -80,7 +103,8 @@ def _interpret(
 ) -> list[Category | None]:
     """Applies what a file leaves unsaid: which words mean missing, and the column's type."""
     origin = column.table.origin
-    missing = set(origin.options.missing)
+    # A CSV file cannot tell empty text from none, so nor may anything else.
+    missing = {"", *column.missing}
     if not origin.is_untyped:
         return [None if text.strip() in missing else text for text in texts]
     missing.update(MISSING_WORDS)
@@ -95,8 +119,7 @@ def _interpret(
     for word in sorted(set(trimmed).intersection(DOUBTFUL_WORDS) - missing):
         place = column.table.place(column.name)
         if word in origin.missing_words and not (has_empty_cells or as_typed):
-            option = origin.option("categorical", column.name)
-            notify(f"{place}: read {word!r} as missing, as in other columns; {option} keeps it")
+            origin.read_as_missing.setdefault(word, []).append(column.name)
             missing.add(word)
         elif word == "NA":
             notify(f"{place}: kept 'NA' as a value; give --missing NA if it means missing")

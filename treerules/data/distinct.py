@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from treerules.core.dataset import Column
+from treerules.core.features import Feature
 from treerules.data.table import Cells, Table, is_text, to_arrow
 
 Flags = NDArray[np.bool_]
@@ -31,8 +32,10 @@ def flags(array: Cells) -> Flags:
 class Distinct:
     """`index` gives each row's place in `values`, or one past the end for an empty cell."""
 
-    def __init__(self, table: Table, name: str) -> None:
-        self.table, self.name = table, name
+    def __init__(self, table: Table, name: str, feature: Feature | None = None) -> None:
+        """With a model's `feature`, nothing about the column may be guessed."""
+        self.table, self.name, self.feature = table, name, feature
+        self.missing = (*table.missing_in(name), *(feature.missing_words if feature else ()))
         cells = to_arrow(table.cells(name))
         if pa.types.is_null(cells.type):
             cells = cells.cast(pa.string())
@@ -66,7 +69,7 @@ class Distinct:
     @cached_property
     def is_vacant(self) -> Flags:
         """The text that would mean missing in a column of numbers or dates."""
-        return self.among(*MISSING_WORDS, *DOUBTFUL_WORDS, *self.table.origin.options.missing)
+        return self.among(*MISSING_WORDS, *DOUBTFUL_WORDS, *map(str.strip, self.missing))
 
     def matching(self, pattern: str) -> Flags:
         return flags(pc.match_substring_regex(self.trimmed, pattern))

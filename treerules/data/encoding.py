@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from treerules.data.distinct import DOUBTFUL_WORDS, MISSING_WORDS, Distinct
 from treerules.data.ordered import read_ordered
 from treerules.data.table import Table
 from treerules.data.training import locate, read_weights
+from treerules.language.spelling import spell_value
 from treerules.runtime.rows import Rows
 
 _TRUTH = {"true": True, "t": True, "1": True, "1.0": True} | dict.fromkeys(
@@ -20,6 +22,9 @@ _TRUTH = {"true": True, "t": True, "1": True, "1.0": True} | dict.fromkeys(
 )
 # Bounds memory when a stream has no end of unseen values.
 MAX_REMEMBERED = 1000
+# A feature with a stand-in is reported if more than this share of it is missing.
+MANY_GAPS = 0.1
+GLANCE = 200
 
 
 class Encoder:
@@ -29,16 +34,28 @@ class Encoder:
         self.features = features
         self.strict = strict
         self.unseen: dict[str, Counter[Category]] = defaultdict(Counter)
+        self.stood_in, self._n_rows = Counter[str](), 0
         self.cleaned: dict[str, dict[str, Category]] = defaultdict(dict)
 
     def encode(self, table: Table) -> list[Column]:
         names = [table.require(feature.name) for feature in self.features]
-        return [
-            read_ordered(table, name, feature)
+        columns = [
+            read_ordered(table, name, feature, may_guess=False)
             if feature.is_ordered
-            else self._codes(Distinct(table, name), feature)
+            else self._codes(Distinct(table, name, feature), feature)
             for name, feature in zip(names, self.features, strict=True)
         ]
+        self._count_gaps(table, columns)
+        return columns
+
+    def _count_gaps(self, table: Table, columns: Sequence[Column]) -> None:
+        self._n_rows += table.n_rows
+        for feature, column in zip(self.features, columns, strict=True):
+            if feature.missing_as is not None:
+                is_gap = np.isnan if feature.is_ordered else partial(np.equal, feature.missing_code)
+                # A table in memory is one batch, so a glance shows whether a count is worth it.
+                if table.origin.path or is_gap(column[:: len(column) // GLANCE + 1]).any():
+                    self.stood_in[feature.name] += int(is_gap(column).sum())
 
     def rows(self, table: Table) -> Rows:
         """A float matrix is read where it lies."""
@@ -49,14 +66,26 @@ class Encoder:
             and matrix.dtype in (np.float32, np.float64)
             and all(stride >= 0 and not stride % matrix.itemsize for stride in matrix.strides)
         )
-        if is_plain and names and all(feature.kind is Kind.NUMBER for feature in self.features):
-            return Rows(
-                {name: table.position[table.require(name)] for name in names}, table.n_rows, matrix
-            )
+        if (
+            is_plain
+            and names
+            and all(f.kind is Kind.NUMBER and not f.missing_codes for f in self.features)
+        ):
+            places = {name: table.position[table.require(name)] for name in names}
+            rows = Rows(places, table.n_rows, matrix)
+            self._count_gaps(table, list(map(rows.column, names)))
+            return rows
         return Rows(dict(zip(names, self.encode(table), strict=True)), table.n_rows)
 
     def report(self) -> None:
         for feature in self.features:
+            if (n_gaps := self.stood_in[feature.name]) > MANY_GAPS * self._n_rows:
+                stand_in = feature.missing_as
+                value = feature.value_at(stand_in) if isinstance(stand_in, float) else stand_in
+                notify(
+                    f"column {feature.name!r}: {n_gaps:,} of {self._n_rows:,} rows have no value, "
+                    f"and were treated as {spell_value(value)}"
+                )
             for spelling, category in list(self.cleaned[feature.name].items())[:5]:
                 notify(
                     f"column {feature.name!r}: read {spelling!r} as {category!r}. Exported SQL and "
@@ -64,8 +93,8 @@ class Encoder:
                 )
             if unseen := self.unseen[feature.name]:
                 examples = ", ".join(repr(value) for value, _ in unseen.most_common(3))
-                stand_in = feature.other_as or Special.OTHER
-                treated = stand_in.value if isinstance(stand_in, Special) else repr(stand_in)
+                other = feature.other_as or Special.OTHER
+                treated = other.value if isinstance(other, Special) else repr(other)
                 # Learning pools rare values into `other`, so it may well have seen these.
                 lack = "does not list" if feature.keeps_other else "has not seen"
                 rows = f"{unseen.total():,} row{'s have' if unseen.total() > 1 else ' has'}"
@@ -102,12 +131,16 @@ class Encoder:
             return feature.missing_code
         if value in feature.codes:
             return feature.codes[value]
+        if value in feature.missing_codes or (type(value) is int and str(value) in column.missing):
+            return feature.missing_code
         if isinstance(value, str):
             word = value.strip()
             # Where other values count as missing anyway, a doubtful word needs no notice.
             words = MISSING_WORDS + DOUBTFUL_WORDS * (feature.other_as is Special.MISSING)
             is_usual = origin.is_untyped and word in words and spelling_key(word) not in by_key
-            if is_usual or word in origin.options.missing:
+            # A feature that says what means missing is taken at its word, in any kind of table.
+            is_usual &= not (feature.missing_codes and feature.keeps_other)
+            if is_usual or word in column.table.missing_in(column.name):
                 return feature.missing_code
             if (code := by_key.get(spelling_key(value))) is not None and self.strict:
                 if origin.path is None:
@@ -140,7 +173,7 @@ def _as_type(
     converted: Category | None = None
     if isinstance(value, str):
         word = value.strip()
-        if word in (*MISSING_WORDS, *DOUBTFUL_WORDS, *origin.options.missing):
+        if word in (*MISSING_WORDS, *DOUBTFUL_WORDS, *column.missing):
             return None
         if origin.is_untyped:
             converted = _TRUTH.get(word.lower()) if wanted is bool else integer_in(word)
@@ -163,7 +196,7 @@ def _as_type(
 
 def with_values_in(table: Table, feature: Feature) -> Feature:
     """The feature with each of a column's values, and each spelling, as a category of its own."""
-    column = Distinct(table, table.require(feature.name))
+    column = Distinct(table, table.require(feature.name), feature)
     found = (_as_type(column, at, value, feature) for at, value in enumerate(typed_values(column)))
     categories = dict.fromkeys([*feature.codes, *(value for value in found if value is not None)])
     return Feature(feature.name, feature.kind, tuple(categories))

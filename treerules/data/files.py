@@ -6,7 +6,7 @@ import re
 import shutil
 import sys
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from functools import cache, partial
 from pathlib import Path
@@ -19,7 +19,7 @@ import pyarrow as pa
 from treerules.core.errors import DataError, did_you_mean, notify
 from treerules.data.delimited import lines_of, read_delimited
 from treerules.data.frames import table_of
-from treerules.data.grids import HEAD_ROWS, batches_of_rows, find_header
+from treerules.data.grids import HEAD_ROWS, batches_of_rows, filled_width, find_header
 from treerules.data.options import ReadOptions
 from treerules.data.stray_rows import refuse_repeated_header, refuse_total_row
 from treerules.data.table import Origin, Table
@@ -28,30 +28,41 @@ PARQUET_BATCH_ROWS = 200_000
 
 
 def read_table(data: Any, options: ReadOptions) -> Table:
-    """A whole table, from a path or from memory."""
+    """A whole table, from a path or from memory, with a row for every record."""
     (table,) = read_batches(data, options, stream=False)
     return table
 
 
-def read_batches(data: Any, options: ReadOptions, stream: bool = True) -> Iterator[Table]:
+def read_examples(data: Any, options: ReadOptions) -> Table:
+    """A whole table to learn from or to measure on, where a row that is not data would mislead."""
+    (table,) = read_batches(data, options, stream=False, keeps_blank_rows=False)
+    if table is not data and table.origin.is_untyped:
+        refuse_repeated_header(table)
+        if not options.skip_footer:
+            refuse_total_row(table)
+    return table
+
+
+def read_batches(
+    data: Any, options: ReadOptions, stream: bool = True, keeps_blank_rows: bool = True
+) -> Iterator[Table]:
     """At least one table. With `stream`, a file comes in pieces of bounded size."""
     if isinstance(data, Table):
         yield data
         return
     if not isinstance(data, str | os.PathLike):
-        yield table_of(data, options)
+        yield _checked(table_of(data, options))
         return
-    origin = Origin("standard input" if data == "-" else os.fspath(data), options)
+    name = "standard input" if data == "-" else os.fspath(data)
+    origin = Origin(name, options, keeps_blank_rows=keeps_blank_rows)
     try:
         with _seekable(data) as path:
-            batches = map(_checked, _read_file(path, origin, stream))
-            last = next(batches)
+            batches = _read_file(path, origin, stream)
+            last = _checked(next(batches))
             for table in batches:
-                if table.n_rows:
+                if table.n_rows and last.n_rows:
                     yield last
-                    last = table
-            if origin.is_untyped and not options.skip_footer:
-                refuse_total_row(last)
+                last = table if table.n_rows else last
             yield last
     except (OSError, EOFError, zlib.error, pa.ArrowException) as error:
         reason = os.strerror(code) if (code := getattr(error, "errno", None)) else error
@@ -59,7 +70,9 @@ def read_batches(data: Any, options: ReadOptions, stream: bool = True) -> Iterat
 
 
 def _checked(table: Table) -> Table:
-    refuse_repeated_header(table)
+    if isinstance(by_column := table.origin.options.missing, Mapping):
+        for name in by_column:
+            table.require(name)
     return table
 
 
@@ -129,7 +142,10 @@ def _read_workbook(path: Path, origin: Origin, stream: bool) -> Iterator[Table]:
     except CalamineError as error:
         raise DataError(f"cannot read {origin} as a workbook ({error}); save it as xlsx") from None
     header = find_header(rows[: HEAD_ROWS + (origin.options.header_row or 0)], origin)
-    numbered = enumerate(rows[header.row :], header.row + 1)
+    while len(rows) > header.row and not filled_width(rows[-1]):
+        rows.pop()
+    width = max(map(len, rows))
+    numbered = enumerate((row or [""] * width for row in rows[header.row :]), header.row + 1)
     return batches_of_rows(numbered, header.names, origin, stream)
 
 

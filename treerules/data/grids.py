@@ -1,11 +1,12 @@
 """Rows of cells, as in a CSV file or a sheet, to tables: the header, blank rows and footers."""
 
+import json
 import re
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, time
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ import pyarrow as pa
 
 from treerules.core.errors import DataError, LimitError, notify
 from treerules.core.names import unused_name
+from treerules.data.distinct import MISSING_WORDS
 from treerules.data.table import Cells, Origin, Table
 
 MAX_COLUMNS = 20_000
@@ -44,7 +46,11 @@ def find_header(head: Sequence[Sequence[Any]], origin: Origin) -> Header:
     widths = [filled_width(row) for row in head]
     if not any(widths):
         raise DataError(f"{origin} is empty; it needs a header and rows of data")
-    if (given := origin.options.header_row) is not None:
+    if origin.options.no_header:
+        width = max(_even_widths(head, widths), default=0) or max(widths)
+        usual = Counter(len(row) for row in head if len(row) >= width).most_common(1)[0][0]
+        return Header(0, [f"column_{at + 1}" for at in range(width)], usual)
+    if (given := origin.header_row) is not None:
         if given > len(head) or not widths[given - 1]:
             raise DataError(f"{origin}: row {given} is empty, so it cannot be the header")
         at = given - 1
@@ -64,6 +70,7 @@ def find_header(head: Sequence[Sequence[Any]], origin: Origin) -> Header:
             # R leaves out the name of its column of row names.
             at, head = at - 1, [*head[: at - 1], ["", *head[at - 1]], *head[at:]]
             widths[at] += 1
+        _require_names(head[at:], widths[at], at + 1, origin)
         if any(widths[:at]):
             notify(f"{origin}: took row {at + 1} as the header; give --header-row if it is not")
     if (width := max(widths[at], *_even_widths(head[at:], widths[at:]))) > MAX_COLUMNS:
@@ -72,6 +79,39 @@ def find_header(head: Sequence[Sequence[Any]], origin: Origin) -> Header:
     names = [text_of(cell).strip() or f"column_{i + 1}" for i, cell in enumerate(cells)]
     lengths = Counter(len(row) for row in head[at:] if len(row) >= width)
     return Header(at + 1, _distinct(names, at + 1, origin), lengths.most_common(1)[0][0])
+
+
+def _require_names(rows: Sequence[Sequence[Any]], width: int, number: int, origin: Origin) -> None:
+    """Names are words above numbers, or words that their column does not hold."""
+    names, n_like_data = [text_of(cell).strip() for cell in rows[0][:width]], 0
+    for at, name in enumerate(names):
+        cells = [text_of(row[at]).strip() for row in rows[1:] if len(row) > at]
+        cells = [cell for cell in cells if cell not in MISSING_WORDS]
+        if name in MISSING_WORDS or not cells:
+            continue
+        if 2 * sum(map(_is_figure, cells)) > len(cells):
+            if not _is_figure(name):
+                return
+            n_like_data += 1
+        elif name in cells:
+            n_like_data += 1
+        elif 4 * len(set(cells)) <= len(cells) and not _is_figure(name):
+            n_like_data -= 1
+    numbers = [int(name) for name in names if name.isdecimal()]
+    is_series = len(numbers) > 1 and len({b - a for a, b in pairwise(numbers)} - {0}) == 1
+    is_repeated = any(list(row) == list(rows[0]) for row in rows[1:]) and not any(
+        map(_is_figure, names)
+    )
+    if n_like_data <= 0 or names == list(map(str, range(width))):
+        return
+    advice = (
+        f"{origin}, row {number} looks like data, and not like the names of columns. Give "
+        f"--no-header to name them column_1, column_2 and so on, or --header-row {number}"
+    )
+    if 2 * n_like_data <= width or is_repeated or (is_series and numbers == sorted(numbers)):
+        notify(f"{advice} to confirm that it is the header")
+    else:
+        raise DataError(f"{advice} if it is the header")
 
 
 def _is_figure(cell: object) -> bool:
@@ -102,6 +142,8 @@ def text_of(cell: object) -> str:
         return repr(cell).removesuffix(".0")
     if isinstance(cell, date | time):
         return cell.isoformat().replace("T", " ")
+    if isinstance(cell, dict | list | tuple):
+        return json.dumps(cell, ensure_ascii=False, default=text_of)
     return "" if cell is None else str(cell)
 
 
@@ -109,9 +151,8 @@ def batches_of_rows(
     rows: Iterable[NumberedRow], names: Sequence[str], origin: Origin, stream: bool
 ) -> Iterator[Table]:
     """For the rows below the header. Yields at least one table."""
-    filled = _without_last(
-        (row for row in rows if filled_width(row[1])), origin.options.skip_footer
-    )
+    wanted = rows if origin.keeps_blank_rows else (row for row in rows if filled_width(row[1]))
+    filled = _without_last(iter(wanted), origin.options.skip_footer)
     size = max(1, BATCH_CELLS // len(names)) if stream else None
     yield _table(list(islice(filled, size)), names, origin)
     while batch := list(islice(filled, size)):
@@ -129,14 +170,20 @@ def _table(batch: list[NumberedRow], names: Sequence[str], origin: Origin) -> Ta
     width = len(names)
     for number, row in batch:
         if len(row) != width and (len(row) < width or filled_width(row) > width):
-            found = len(row) if len(row) < width else filled_width(row)
-            raise DataError(
-                f"{origin}, row {number}: found {found} cells, but the header has {width}. Quote "
-                "cells that contain the separator; for notes below the data give --skip-footer, "
-                "and for a title above it --header-row"
-            )
+            raise wrong_width(origin, number, min(len(row), filled_width(row)), width)
     numbers = np.array([number for number, _ in batch], dtype=np.int64)
-    return Table(names, lambda at: _column([r[at] for _, r in batch]), len(batch), origin, numbers)
+    rows = [row for _, row in batch]
+    table = Table(names, lambda at: _column([row[at] for row in rows]), len(rows), origin, numbers)
+    table.originals = rows
+    return table
+
+
+def wrong_width(origin: Origin, number: int, found: int, width: int) -> DataError:
+    return DataError(
+        f"{origin}, row {number}: found {found} cells, but the header has {width}. Quote cells "
+        "that contain the separator; for notes below the data give --skip-footer, and for a title "
+        "above it --header-row"
+    )
 
 
 def _column(cells: list[Any]) -> Cells:

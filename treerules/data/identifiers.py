@@ -33,6 +33,7 @@ def may_name_groups(name: str) -> bool:
 
 def is_identifier(table: Table, name: str, column: Ordered | Distinct) -> bool:
     is_named = may_name_groups(name) or bool(_ROW.fullmatch(name))
+    is_named &= not table.origin.options.no_header
     if isinstance(column, Distinct):
         counts = column.counts[~column.is_vacant] if column.is_text else column.counts
         is_long_enough = counts.sum() >= (4 if is_named else 12)

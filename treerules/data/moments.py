@@ -125,7 +125,8 @@ class WrittenMoments:
         differ = (
             self.readings["dmy"] & self.readings["mdy"] & (self._read["dmy"] != self._read["mdy"])
         )
-        way = DATE_ORDER.settle(column, self.readings, differ, None)
+        usual = column.feature.written if column.feature else None
+        way = DATE_ORDER.settle(column, self.readings, differ, usual)
         if self._zoned.any() and (naive := self.readable & ~self._zoned).any():
             place, value = column.first(naive)
             raise DataError(

@@ -1,5 +1,7 @@
 """Reads a column as numbers, dates or timestamps, and tells those from words."""
 
+import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -36,6 +38,8 @@ def infer_ordered(table: Table, name: str) -> Ordered | Distinct | None:
     """The column's distinct values if it holds words or codes; None if its type is unsupported."""
     cells = table.cells(name)
     found: Column | Moments | Distinct | None
+    if name in table.origin.nominal:
+        return Distinct(table, name)
     if is_text(cells):
         found = _infer_from_text(table, name)
     elif _is_boolean(cells) or (isinstance(cells, pa.Array) and _is_coded(cells.type)):
@@ -45,13 +49,16 @@ def infer_ordered(table: Table, name: str) -> Ordered | Distinct | None:
     if isinstance(found, Moments):
         present = found.microseconds[found.microseconds != NO_MOMENT]
         kind = Kind.TIMESTAMP if found.utc or (present % DAY).any() else Kind.DATE
-        return Ordered(kind, _positions(found, kind), found.utc)
+        feature = Feature(name, kind, utc=found.utc)
+        return Ordered(
+            kind, _without_codes(_positions(found, kind), table, name, feature), found.utc
+        )
     if not isinstance(found, np.ndarray):
         return found
-    return Ordered(Kind.NUMBER, _without_sentinels(found, table))
+    return Ordered(Kind.NUMBER, _without_codes(found, table, name, Feature(name, Kind.NUMBER)))
 
 
-def read_ordered(table: Table, name: str, feature: Feature) -> Column:
+def read_ordered(table: Table, name: str, feature: Feature, may_guess: bool = True) -> Column:
     """The positions of a column that must hold the feature's kind of value."""
     cells = table.cells(name)
     wants_numbers = feature.kind is Kind.NUMBER
@@ -62,15 +69,15 @@ def read_ordered(table: Table, name: str, feature: Feature) -> Column:
         return np.full(len(cells), np.nan)
     found: Column | Moments | None
     if is_text(cells):
-        found = plain_numbers(table, name) if wants_numbers else iso_moments(cells)
+        found = plain_numbers(table, name, feature.written) if wants_numbers else iso_moments(cells)
         if found is None:
-            column = Distinct(table, name)
+            column = Distinct(table, name, None if may_guess else feature)
             written = WrittenNumbers(column) if wants_numbers else WrittenMoments(column)
             found = _read_all(written, feature.kind, learning=False)
     else:
         found = _typed(cells)
     if isinstance(found, np.ndarray) and (wants_numbers or np.isnan(found).all()):
-        return _without_sentinels(found, table)
+        return _without_codes(found, table, name, feature)
     if not isinstance(found, Moments) or wants_numbers:
         held = getattr(cells, "type", None) or cells.dtype
         raise DataError(f"{table.place(name)} holds {held}, but the model needs a {feature.kind}")
@@ -80,12 +87,28 @@ def read_ordered(table: Table, name: str, feature: Feature) -> Column:
         raise DataError(
             f"{table.place(name)}: the model takes a {feature.kind} {declared}; {remedy}"
         )
-    return _positions(found, feature.kind)
+    return _without_codes(_positions(found, feature.kind), table, name, feature)
 
 
-def _without_sentinels(numbers: Column, table: Table) -> Column:
-    sentinels = table.origin.options.missing_numbers
-    return np.where(np.isin(numbers, sentinels), np.nan, numbers) if sentinels else numbers
+def missing_positions(words: Iterable[str], feature: Feature) -> dict[str, float]:
+    """Those words for missing that are values of the feature, and so match by value."""
+    found = {}
+    for word in words:
+        if feature.kind is Kind.NUMBER:
+            if re.fullmatch(r"(?i)[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf)", word, re.ASCII):
+                found[word] = float(word) + 0.0
+        elif (moment := iso_moments(pa.array([word]))) is not None:
+            position = float(_positions(moment, feature.kind)[0])
+            if feature.kind is Kind.DATE or abs(position) < EXTENT[Kind.TIMESTAMP][1]:
+                found[word] = position
+    return found
+
+
+def _without_codes(positions: Column, table: Table, name: str, feature: Feature) -> Column:
+    if not (table.origin.options.missing or feature.missing_codes):
+        return positions
+    codes = [*missing_positions(table.missing_in(name), feature).values(), *feature.missing_values]
+    return np.where(np.isin(positions, codes), np.nan, positions)
 
 
 def _is_boolean(cells: Cells) -> bool:
@@ -178,7 +201,7 @@ def _read_all(
 
 
 def _refuse_units(column: Distinct) -> None:
-    """Quantities such as 12.5 kg or 40% would silently become one category each."""
+    """Quantities such as 12.5 kg would silently become one category each."""
     filled = ~column.is_vacant
     quantity = r"^[-+]?\d[\d.,]* ?(?P<unit>[^\d\s.,]{1,8})$"
     fractional = column.matching(r"\d[.,]\d").any()

@@ -1,42 +1,226 @@
-"""Writes batches of columns as CSV."""
+"""Writes batches of columns in the format that a file's name asks for."""
 
-from collections.abc import Sequence
-from typing import BinaryIO
+import gzip
+import json
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import date
+from decimal import Decimal
+from pathlib import Path
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from treerules.core.errors import LimitError, TreerulesError
 from treerules.data.grids import text_of
-from treerules.data.table import Cells, contains_any
+from treerules.data.table import Cells, Table, contains_any, to_arrow
 
 _TEXT = pa.large_string()
+NOT_WRITTEN = (
+    *(".xls", ".xlsm", ".xlsb", ".ods", ".arff", ".feather", ".arrow", ".orc", ".avro", ".zip"),
+    *(".bz2", ".xz", ".zst", ".db", ".sqlite", ".duckdb", ".html", ".xml", ".pkl", ".json"),
+)
+SHEET_ROWS, SHEET_COLUMNS, CELL_CHARACTERS = 1_048_576, 16_384, 32_767
 
 
-def csv_cells(cells: Cells) -> Cells:
-    """As text, quoted only where CSV needs it."""
+class Batch(NamedTuple):
+    """Some rows of an input table, and the columns added to them, from `Writer.prepared`."""
+
+    table: Table
+    rows: slice
+    added: list[Cells]
+
+    def kept(self) -> list[Cells]:
+        return [to_arrow(self.table.cells(name))[self.rows] for name in self.table.names]
+
+    def records(self) -> Iterator[list[Any]]:
+        """As Python values, each of the type that the input gave it."""
+        originals, width = self.table.originals, len(self.table.names)
+        kept = (
+            zip(*(cells.to_pylist() for cells in self.kept()), strict=True)
+            if originals is None
+            else originals[self.rows]
+        )
+        added = zip(*(cells.to_pylist() for cells in self.added), strict=True)
+        return ([*own[:width], *more] for own, more in zip(kept, added, strict=True))
+
+
+class Writer:
+    def __init__(self, file: BinaryIO) -> None:
+        self.file = file
+        self.names: list[str] = []
+
+    def prepared(self, values: Any) -> Cells:
+        """A column to add, or to take one's cells from."""
+        return pa.array(values)
+
+    def start(self, names: list[str]) -> None:
+        self.names = names
+
+    def write(self, batch: Batch) -> None:
+        raise NotImplementedError
+
+    def finish(self) -> None:
+        """Also called after a failure, when the file is thrown away."""
+
+
+class Delimited(Writer):
+    def __init__(self, file: BinaryIO, separator: str) -> None:
+        super().__init__(file)
+        self._separator = separator
+
+    def prepared(self, values: Any) -> Cells:
+        is_plain = isinstance(values, np.ndarray)
+        return self._quoted(pa.array(values) if is_plain else pa.array(map(text_of, values), _TEXT))
+
+    def start(self, names: list[str]) -> None:
+        self._write_lines([self.prepared([name]) for name in names])
+
+    def write(self, batch: Batch) -> None:
+        self._write_lines([*map(self._quoted, batch.kept()), *batch.added])
+
+    def _quoted(self, cells: Cells) -> Cells:
+        text, special = _as_text(cells), f'{self._separator}"\r\n'
+        if not contains_any(text, special.encode()):
+            return text
+        quote, nothing = pa.scalar('"', _TEXT), pa.scalar("", _TEXT)
+        doubled = pc.replace_substring(text, '"', '""')
+        quoted = pc.binary_join_element_wise(quote, doubled, quote, nothing)
+        return pc.if_else(pc.match_substring_regex(text, f"[{special}]"), quoted, text)
+
+    def _write_lines(self, columns: Sequence[Cells]) -> None:
+        mark, newline, nothing = (pa.scalar(text, _TEXT) for text in (self._separator, "\n", ""))
+        last = pc.binary_join_element_wise(columns[-1], newline, nothing, null_handling="replace")
+        lines = pc.binary_join_element_wise(*columns[:-1], last, mark, null_handling="replace")
+        if len(lines):
+            _, offsets, data = lines.buffers()
+            self.file.write(data[: int(np.frombuffer(offsets, np.int64)[len(lines)])])
+
+
+class JsonLines(Writer):
+    def write(self, batch: Batch) -> None:
+        for record in batch.records():
+            # JSON has no NaN or infinity.
+            values = (
+                (None if v != v else str(v)) if isinstance(v, float) and not math.isfinite(v) else v
+                for v in record
+            )
+            document = dict(zip(self.names, values, strict=True))
+            self.file.write(
+                f"{json.dumps(document, ensure_ascii=False, default=text_of)}\n".encode()
+            )
+
+
+class Parquet(Writer):
+    _writer: Any = None
+
+    def write(self, batch: Batch) -> None:
+        import pyarrow.parquet
+
+        # A later batch of an untyped file may hold what the first one's type could not.
+        kept = map(_as_text, batch.kept()) if batch.table.origin.is_untyped else batch.kept()
+        table = pa.table([*kept, *batch.added], names=self.names)
+        self._writer = self._writer or pyarrow.parquet.ParquetWriter(self.file, table.schema)
+        self._writer.write_table(table)
+
+    def finish(self) -> None:
+        if self._writer:
+            self._writer.close()
+
+
+class Workbook(Writer):
+    """Text is always written as text, and so never runs as a formula."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        import xlsxwriter
+
+        super().__init__(file)
+        self._book = xlsxwriter.Workbook(file, {"constant_memory": True, "use_zip64": True})
+        self._sheet, self._n_rows = self._book.add_worksheet("predictions"), 0
+        self._dates = [
+            self._book.add_format({"num_format": f"yyyy-mm-dd{time}"}) for time in ("", " hh:mm:ss")
+        ]
+
+    def start(self, names: list[str]) -> None:
+        if len(names) > SHEET_COLUMNS:
+            raise LimitError(f"a sheet holds {SHEET_COLUMNS:,} columns; write .csv or .parquet")
+        self._add_row(names, 0)
+
+    def write(self, batch: Batch) -> None:
+        if self._n_rows + batch.table.n_rows - batch.rows.start > SHEET_ROWS:
+            raise LimitError(f"a sheet holds {SHEET_ROWS:,} rows; write .csv or .parquet")
+        is_from_text = batch.table.origin.separator is not None
+        for record in batch.records():
+            self._add_row(record, len(batch.table.names) * is_from_text)
+
+    def _add_row(self, cells: Sequence[Any], n_untyped: int) -> None:
+        sheet, row = self._sheet, self._n_rows
+        for at, cell in enumerate(cells):
+            if isinstance(cell, bool):
+                sheet.write_boolean(row, at, cell)
+            elif isinstance(cell, date) and cell.year > 1900 and not getattr(cell, "tzinfo", None):
+                sheet.write_datetime(row, at, cell, self._dates[hasattr(cell, "hour")])
+            elif (number := _sheet_number(cell, at < n_untyped)) is not None:
+                sheet.write_number(row, at, number)
+            elif len(text := text_of(cell)) > CELL_CHARACTERS:
+                raise LimitError(
+                    f"row {row + 1} has more text than a sheet's cell holds; write .csv"
+                )
+            elif text and cell == cell:
+                sheet.write_string(row, at, text)
+        self._n_rows += 1
+
+    def finish(self) -> None:
+        self._book.close()
+
+
+def _sheet_number(cell: Any, is_untyped: bool) -> float | None:
+    """None unless a sheet would keep it: 007 and a number of 17 digits stay text."""
+    if not isinstance(cell, float | int | Decimal) and not (is_untyped and cell):
+        return None
     try:
-        text = cells.cast(_TEXT)
+        number = float(cell)
+    except (ValueError, OverflowError):
+        return None
+    text = str(cell)
+    text = text.rstrip("0").removesuffix(".") if "." in text else text
+    is_kept = isinstance(cell, float) or f"{number:.15g}" == text
+    return number if is_kept and math.isfinite(number) else None
+
+
+def _as_text(cells: Cells) -> Cells:
+    try:
+        return cells.cast(_TEXT)
     except pa.ArrowException:
-        text = pa.array(map(text_of, cells.to_pylist()), _TEXT)
-    if not contains_any(text, b',"\r\n'):
-        return text
-    quote, nothing = pa.scalar('"', _TEXT), pa.scalar("", _TEXT)
-    quoted = pc.binary_join_element_wise(
-        quote, pc.replace_substring(text, '"', '""'), quote, nothing
-    )
-    return pc.if_else(pc.match_substring_regex(text, '[,"\r\n]'), quoted, text)
+        return pa.array([None if v is None else text_of(v) for v in cells.to_pylist()], _TEXT)
 
 
-def text_column(values: Sequence[object]) -> Cells:
-    return csv_cells(pa.array(map(text_of, values), _TEXT))
+def format_of(name: str | None) -> tuple[str, bool]:
+    """The name's ending, and whether .gz follows it. Any unknown ending means CSV."""
+    lower = (name or "").lower()
+    ending, is_gzipped = Path(lower.removesuffix(".gz")).suffix, lower.endswith(".gz")
+    if ending in NOT_WRITTEN or (is_gzipped and ending in (".xlsx", ".parquet", ".pq")):
+        raise TreerulesError(
+            f"cannot write {name}; end its name in .csv, .tsv or .jsonl, with or without .gz, "
+            "or in .parquet or .xlsx"
+        )
+    return ending, is_gzipped
 
 
-def write_rows(file: BinaryIO, columns: Sequence[Cells]) -> None:
-    """For columns from `csv_cells`."""
-    comma, newline, nothing = (pa.scalar(text, _TEXT) for text in (",", "\n", ""))
-    last = pc.binary_join_element_wise(columns[-1], newline, nothing, null_handling="replace")
-    lines = pc.binary_join_element_wise(*columns[:-1], last, comma, null_handling="replace")
-    if len(lines):
-        _, offsets, data = lines.buffers()
-        file.write(data[: int(np.frombuffer(offsets, np.int64)[len(lines)])])
+@contextmanager
+def writer_for(name: str | None, file: Any) -> Iterator[Writer]:
+    ending, is_gzipped = format_of(name)
+    if is_gzipped:
+        file = gzip.GzipFile("", "wb", 4, file, mtime=0)
+    kinds = {".jsonl": JsonLines, ".ndjson": JsonLines, ".parquet": Parquet, ".pq": Parquet}
+    kind = (kinds | {".xlsx": Workbook}).get(ending)
+    writer = kind(file) if kind else Delimited(file, "\t" if ending in (".tsv", ".tab") else ",")
+    try:
+        yield writer
+    finally:
+        writer.finish()
+        if is_gzipped:
+            file.close()

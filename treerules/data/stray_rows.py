@@ -3,10 +3,12 @@
 import re
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
+from treerules.core.dataset import Column
 from treerules.core.errors import DataError
+from treerules.core.features import Kind
+from treerules.data.ordered import Ordered, infer_ordered
 from treerules.data.table import Table, is_text
 
 _TOTAL = re.compile(
@@ -18,16 +20,29 @@ MIN_ROWS_FOR_SUMS = 5
 
 
 def refuse_total_row(table: Table) -> None:
+    """A word such as Average may be a category, so the numbers must bear it out."""
     if table.n_rows < 2:
         return
     last = {name: table.cells(name)[-1].as_py() for name in table.names}
-    for name, cell in last.items():
-        is_word = isinstance(cell, str) and _TOTAL.fullmatch(cell.strip())
-        if is_word and pc.equal(table.cells(name), cell).true_count == 1:
-            _refuse(table, name, f"{cell!r} looks like a row of totals")
     filled = [name for name, cell in last.items() if cell is not None]
+    words = [
+        name
+        for name in filled
+        if _TOTAL.fullmatch(str(last[name]).strip())
+        and pc.equal(table.cells(name), last[name]).true_count == 1
+    ]
     has_gaps = len(filled) < len(last)
-    if has_gaps and table.n_rows >= MIN_ROWS_FOR_SUMS and all(_is_sum(table, n) for n in filled):
+    if not (words or has_gaps):
+        return
+    columns = [own for name in filled if (own := _numbers(table, name)) is not None]
+    with np.errstate(all="ignore"):
+        are_sums = [_is_sum(own, 2 if words else 3) for own in columns]
+        are_means = [np.isclose(np.nanmean(own[:-1]), own[-1], rtol=0.005) for own in columns]
+    if words:
+        stands_out = any(table.cells(n).null_count == 1 for n in last if n not in filled)
+        if stands_out or any(are_sums) or (columns and all(are_means)):
+            _refuse(table, words[0], f"{last[words[0]]!r} looks like a row of totals")
+    elif table.n_rows >= MIN_ROWS_FOR_SUMS and len(columns) == len(filled) and all(are_sums):
         _refuse(table, filled[0], "this is the sum of the rows above")
 
 
@@ -46,16 +61,19 @@ def refuse_repeated_header(table: Table) -> None:
         raise DataError(f"{place}: this row repeats the header; delete it")
 
 
-def _is_sum(table: Table, name: str) -> bool:
-    cells = table.cells(name)
+def _numbers(table: Table, name: str) -> Column | None:
     try:
-        trimmed = pc.utf8_trim_whitespace(cells) if is_text(cells) else cells
-        numbers = trimmed.cast(pa.float64()).to_numpy(zero_copy_only=False)
-    except pa.ArrowInvalid:
-        return False
-    with np.errstate(all="ignore"):
-        is_sum = np.isclose(np.nansum(numbers[:-1]), numbers[-1], rtol=1e-6)
-    return bool(is_sum) and int(np.count_nonzero(numbers[:-1])) > 2
+        found = infer_ordered(table, name)
+    except DataError:
+        return None
+    if not isinstance(found, Ordered) or found.kind is not Kind.NUMBER:
+        return None
+    return None if np.isnan(found.positions[:-1]).all() else found.positions
+
+
+def _is_sum(numbers: Column, least_terms: int) -> bool:
+    is_sum = np.isclose(np.nansum(numbers[:-1]), numbers[-1], rtol=1e-4)
+    return bool(is_sum) and int(np.count_nonzero(numbers[:-1])) >= least_terms
 
 
 def _refuse(table: Table, name: str, problem: str) -> None:

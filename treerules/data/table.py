@@ -1,6 +1,6 @@
 """Named columns from any source, before anything is decided about what they mean."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,6 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from treerules.core.errors import DataError, did_you_mean
+from treerules.core.names import names_match
 from treerules.data.options import ReadOptions
 
 # Plain numbers stay in the user's own numpy memory; anything else is an Arrow array.
@@ -26,6 +27,16 @@ class Origin:
     is_untyped: bool = False
     conventions: dict[str, str] = field(default_factory=dict)
     missing_words: set[str] = field(default_factory=set)
+    # The category columns in which each of those words was taken as missing too.
+    read_as_missing: dict[str, list[str]] = field(default_factory=dict)
+    # A row with no value at all still gets a prediction, but has nothing to teach.
+    keeps_blank_rows: bool = True
+    # The columns that the file itself declares to be categories.
+    nominal: set[str] = field(default_factory=set)
+    header_row: int | None = None
+
+    def __post_init__(self) -> None:
+        self.header_row = self.options.header_row
 
     def __str__(self) -> str:
         return self.path or "the table"
@@ -36,11 +47,6 @@ class Origin:
             return f"{name}={[value] if many else value!r}"
         flag = f"--{name.replace('_', '-')}"
         return flag if value is True else f"{flag} {value if str(value).isalnum() else repr(value)}"
-
-
-def fold(text: str) -> str:
-    """The same for spellings that differ only in case or in surrounding space."""
-    return text.strip().casefold()
 
 
 class Table:
@@ -60,6 +66,8 @@ class Table:
         self.origin = origin
         self.row_numbers = row_numbers
         self.matrix = matrix
+        # The cells of each row as a file had them, where `cells` has had to make them one type.
+        self.originals: Sequence[Sequence[Any]] | None = None
         self.position = {name: index for index, name in enumerate(self.names)}
         self._fetch = fetch
         self._fetched: dict[str, Cells] = {}
@@ -74,8 +82,15 @@ class Table:
         """In a file, a header may differ from the name in case or in surrounding space."""
         if name in self.position:
             return name
-        alike = [found for found in self.names if fold(found) == fold(name)]
+        alike = [found for found in self.names if names_match(found, name)]
         return alike[0] if self.origin.path and len(alike) == 1 else None
+
+    def missing_in(self, name: str) -> tuple[str, ...]:
+        """The further words for missing that the user gave for a column."""
+        given = self.origin.options.missing
+        if isinstance(given, Mapping):
+            return tuple(word for key in given if self.find(key) == name for word in given[key])
+        return tuple(given)
 
     def require(self, name: str) -> str:
         if (found := self.find(name)) is not None:

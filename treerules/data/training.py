@@ -16,6 +16,7 @@ from treerules.data.distinct import Distinct
 from treerules.data.frames import cells_of
 from treerules.data.identifiers import MIN_VALUES, group_numbers, is_identifier, may_name_groups
 from treerules.data.ordered import Ordered, infer_ordered, read_ordered
+from treerules.data.readings import as_it_was_read, report_readings
 from treerules.data.table import Origin, Table, to_arrow
 
 MAX_NUMBERED_CLASSES = 20
@@ -29,6 +30,7 @@ class Selection:
     features: Sequence[str | int] | None = None
     ignore: Sequence[str | int] = ()
     categorical: Sequence[str | int] = ()
+    number: Sequence[str | int] = ()
     ordered: Mapping[str, Sequence[Category]] | None = None
     task: str = "auto"
     exact_spelling: bool = False
@@ -36,7 +38,7 @@ class Selection:
 
     def __post_init__(self) -> None:
         require_choice("task", self.task, ("auto", "classification", "regression"))
-        for name in ("features", "ignore", "categorical"):
+        for name in ("features", "ignore", "categorical", "number"):
             if not isinstance(getattr(self, name), Iterable | None):
                 raise DataError(f"{name} is {getattr(self, name)!r} but must be a list of columns")
         if not isinstance(self.ordered, Mapping | None):
@@ -49,11 +51,6 @@ def training_set(
     table: Table, target: Any, weights: Any, selection: Selection, groups: Any = None
 ) -> Dataset:
     """`target`, `weights` and `groups` are each a column's name, or the values themselves."""
-    if sentinels := table.origin.options.missing_numbers:
-        notify(
-            f"a rule file cannot say that {sentinels[0]:g} means missing: give the same option "
-            "when predicting, and turn it into NULL or None for exported code"
-        )
     if not table.n_rows:
         raise DataError(f"{table.origin} has no rows to learn from")
     target_table, target_name = locate(table, target, "target")
@@ -66,30 +63,35 @@ def training_set(
     chosen = table.names if selection.features is None else _names(table, selection.features)
     orders = {table.require(name): order for name, order in (selection.ordered or {}).items()}
     coded = {*_names(table, selection.categorical), *orders}
+    numeric = _names(table, selection.number)
+    for name in coded.intersection(numeric):
+        raise DataError(f"{name!r} is named both as a number and as categories; choose one")
     # Numbers and dates come first, because they show which words mean missing.
     found = {
-        name: Distinct(table, name) if name in coded else _read_column(table, name)
+        name: Distinct(table, name) if name in coded else _read_column(table, name, name in numeric)
         for name in chosen
         if name not in reserved and name not in ignored
     }
     task = "classification" if target_name in coded and target_table is table else selection.task
+    task = "regression" if target_name in numeric and target_table is table else task
     goal, outcomes, usable = _read_target(target_table, target_name, task, selection)
     kept: dict[Feature, Column] = {}
     ranked, left_out = set(orders), dict.fromkeys(ignored, "ignored")
     for name, column in found.items():
-        insisted = selection.features is not None or name in coded or len(found) == 1
+        insisted = selection.features is not None or name in (*coded, *numeric) or len(found) == 1
         if column is None:
             left_out[name] = f"its type, {table.cells(name).type}, is not supported; convert it"
         elif not insisted and is_identifier(table, name, column):
             left_out[name] = IDENTIFIER
         else:
-            feature, values = _as_feature(name, column, orders.get(name), selection)
+            feature, values = _as_feature(table, name, column, orders.get(name), selection)
             if reason := _why_useless(feature, values):
                 left_out[name] = reason
                 continue
             kept[feature] = values
             if isinstance(column, Distinct) and column.is_ranked:
                 ranked.add(name)
+    report_readings(table, found)
     row_weights = None if weights is None else read_weights(*locate(table, weights, "weight"))
     dataset = Dataset(
         tuple(kept), tuple(kept.values()), goal, outcomes, row_weights, frozenset(ranked), left_out
@@ -136,7 +138,9 @@ def read_weights(table: Table, name: str) -> Column:
     return weights
 
 
-def _read_column(table: Table, name: str) -> Ordered | Distinct | None:
+def _read_column(table: Table, name: str, is_number: bool) -> Ordered | Distinct | None:
+    if is_number:
+        return Ordered(Kind.NUMBER, read_ordered(table, name, Feature(name, Kind.NUMBER)))
     try:
         return infer_ordered(table, name)
     except DataError:
@@ -171,8 +175,12 @@ def _repeated_identifiers(table: Table, unused: Iterable[str]) -> dict[str, Colu
 
 
 def _names(table: Table, columns: Sequence[str | int]) -> list[str]:
+    """A number is a position, unless the table's columns have numbers for names."""
     listed = [columns] if isinstance(columns, str) else columns
-    known = range(len(table.names))
+    is_numbered = not table.origin.path and any(
+        name.lstrip("-").isdecimal() for name in table.names
+    )
+    known = range(0 if is_numbered else len(table.names))
     return [table.names[int(c)] if c in known else table.require(str(c)) for c in listed]
 
 
@@ -229,10 +237,14 @@ def _are_classes(numbers: Column) -> bool:
 
 
 def _as_feature(
-    name: str, column: Ordered | Distinct, order: Sequence[Category] | None, selection: Selection
+    table: Table,
+    name: str,
+    column: Ordered | Distinct,
+    order: Sequence[Category] | None,
+    selection: Selection,
 ) -> tuple[Feature, Column]:
     if isinstance(column, Ordered):
-        return Feature(name, column.kind, utc=column.utc), column.positions
+        return as_it_was_read(table, Feature(name, column.kind, utc=column.utc)), column.positions
     as_typed = name in _names(column.table, selection.categorical)
     merge = not selection.exact_spelling
     feature, codes = infer_categories(column, as_typed=as_typed, merge_spellings=merge)

@@ -9,7 +9,13 @@ from treerules.core.memory import bulk_allocation
 from treerules.core.program import Program
 from treerules.core.templates import Templates
 from treerules.emit.chains import Layout, Line
-from treerules.emit.python_literals import bracketed, if_statement, literal, variable_names
+from treerules.emit.python_literals import (
+    bracketed,
+    if_statement,
+    literal,
+    position_literal,
+    variable_names,
+)
 from treerules.language.writer import fingerprint
 
 # Separates the parts of a tuple until its indent, and so its layout, is known.
@@ -21,6 +27,13 @@ def _reader(feature: Feature) -> str:
     if feature.kind is Kind.CATEGORY:
         return "_integer" if isinstance(feature.unseen_value, int) else "_text"
     return "_utc_timestamp" if feature.utc else f"_{feature.kind}"
+
+
+def _codes(feature: Feature) -> list[str]:
+    """Its codes for missing, as its values are once cleaned."""
+    if feature.is_ordered:
+        return [position_literal(feature, code) for code in feature.missing_values]
+    return list(map(literal, feature.missing_values))
 
 
 def _statements(lines: Iterable[Line], names: dict[str, str]) -> Iterator[str]:
@@ -57,6 +70,7 @@ _TEMPLATES = Templates(
         "literal": literal,
         "bracketed": bracketed,
         "reader": _reader,
+        "codes": _codes,
     }
 )
 

@@ -69,7 +69,7 @@ def bracketed(items: Iterable[str], opening: str, closing: str, depth: int = 0) 
     )
 
 
-def _position(feature: Feature, position: float) -> str:
+def position_literal(feature: Feature, position: float) -> str:
     value = feature.value_at(position)
     if isinstance(value, datetime):
         return f"{value.year}_{value:%m_%d_%H%M%S_%f}"
@@ -94,7 +94,7 @@ def if_statement(tests: Sequence[Test], names: dict[str, str], depth: int) -> st
         # NaN fails every comparison, so to let it in, the opposite one is negated.
         is_upper_end = (test.above is None) != bool(test.missing)
         operator = "<" + "=" * high.closed if is_upper_end else ">" + "=" * low.closed
-        comparison = f"{name} {operator} {_position(feature, high.position)}"
+        comparison = f"{name} {operator} {position_literal(feature, high.position)}"
         return f"if not {comparison}:" if test.missing else f"if {comparison}:"
     values = [literal(value) for value in test.values]
     if test.missing is not None and test.missing != test.negated:

@@ -10,6 +10,7 @@ from treerules.core.conditions import Condition, Interval
 from treerules.core.features import Feature
 from treerules.core.names import unused_name
 from treerules.core.rules import Ruleset
+from treerules.language.checksum import has_stale_counts
 from treerules.language.spelling import spell_number, visible
 from treerules.language.writer import condition_speller, fingerprint
 
@@ -34,6 +35,14 @@ def rule_columns(ruleset: Ruleset) -> dict[str, list[Any]]:
         ]
     for at, label in enumerate(target.labels):
         columns[unused_name(f"p_{label}", columns)] = [own[at] for own in scores]
+    notes = ["stale counts: the conditions have changed"] * has_stale_counts(ruleset)
+    if target.class_weights:
+        notes.append("p is class-weighted, and rate is as observed")
+        rates = [rule.rates(target) for rule in rules]
+        for at, label in enumerate(target.labels):
+            columns[unused_name(f"rate_{label}", columns)] = [own[at] for own in rates]
+    if notes:
+        columns["note"] = ["; ".join(notes)] * len(rules)
     return columns
 
 
@@ -85,6 +94,8 @@ def rules_document(ruleset: Ruleset) -> dict[str, Any]:
     return {
         "fingerprint": fingerprint(ruleset),
         "target": target,
+        "stale_counts": has_stale_counts(ruleset),
+        "scores_are_weighted": target.class_weights is not None,
         "features": list(map(_feature_document, ruleset.features)),
         "rules": [
             {
@@ -105,7 +116,12 @@ def rules_document(ruleset: Ruleset) -> dict[str, Any]:
 
 def _feature_document(feature: Feature) -> dict[str, Any]:
     stand_in, other_as = feature.missing_as, feature.other_as
-    document = {"name": feature.name, "kind": feature.kind.value}
+    document: dict[str, Any] = {"name": feature.name, "kind": feature.kind.value}
+    if feature.missing_codes:
+        document["missing_codes"] = [
+            feature.value_at(code) if isinstance(code, float) else code
+            for code in feature.missing_codes
+        ]
     if feature.is_ordered:
         value = None if stand_in is None else feature.value_at(float(stand_in))
         return document | {"utc": feature.utc, "missing_as": value}

@@ -10,6 +10,7 @@ from treerules.core.dataset import Dataset
 from treerules.core.errors import LimitError
 from treerules.core.features import Feature, Kind, Special
 from treerules.core.threads import spread
+from treerules.data.distinct import DOUBTFUL_WORDS, MISSING_WORDS
 from treerules.grow.layout import MAX_ROWS, Array, row_of
 from treerules.grow.sorting import Survey, keep_rows, sort_codes, sort_positions
 
@@ -104,6 +105,16 @@ def _with_stand_ins(
     column, weights = dataset.columns[index], dataset.weights
     is_closed = feature.kind is Kind.CATEGORY and not (column == feature.other_code).any()
     other_as = Special.MISSING if is_closed else None
+    codes = feature.missing_codes
+    if is_closed and codes:
+        # Any undeclared text counts as missing here, so the usual words need no mention.
+        usual = {*MISSING_WORDS, *DOUBTFUL_WORDS}
+        feature = replace(
+            feature, missing_codes=tuple(c for c in codes if str(c).strip() not in usual)
+        )
+    elif not is_closed and feature.kind is Kind.CATEGORY and isinstance(feature.unseen_value, str):
+        # A CSV file cannot tell empty text from none.
+        feature = replace(feature, missing_codes=tuple(sorted({"", *codes}, key=str)))
     if survey.n_present < len(items) or feature.missing_as is not None:
         return replace(feature, other_as=other_as)
     if not feature.is_ordered:

@@ -56,8 +56,8 @@ def read_weighting(node: Node, target: Target) -> Target:
     return replace(target, costs=rows)
 
 
-def read_feature(node: Node, source: Source) -> Feature:
-    _, _, name, (_, kind_word, *details), *stand_ins = node
+def read_feature(node: Node, source: Source, version: int) -> Feature:
+    _, _, name, (_, kind_word, *details), *clauses = node
     kind = Kind[kind_word.type.removesuffix("_KIND")]
     feature = Feature(
         text_of(name), kind, utc=kind is Kind.TIMESTAMP and bool(details), source=source
@@ -65,19 +65,51 @@ def read_feature(node: Node, source: Source) -> Feature:
     if kind is Kind.CATEGORY:
         feature = _with_categories(feature, details)
     seen = set()
-    for _, word, value in stand_ins:
+    for clause in clauses:
+        if clause[0] != "stand_in":
+            if version < 2:
+                raise Mistake(clause[1], "this needs format 2; start the file with 'treerules 2'")
+            feature = _with_reading(feature, clause)
+    for _, word, value in (clause for clause in clauses if clause[0] == "stand_in"):
         if word.type in seen:
             raise Mistake(word, f"'{word.lower()} as' is given twice; remove one")
         seen.add(word.type)
         if word.type == "MISSING":
             read = position_in if feature.is_ordered else category_in
             feature = replace(feature, missing_as=read(feature, value))
+            if feature.missing_as in feature.missing_values:
+                raise Mistake(value, f"{value} means missing, so it cannot stand in for missing")
         elif kind is not Kind.CATEGORY:
             raise Mistake(word, f"a {kind} has no other values; remove 'other as'")
         else:
             other_as = Special.MISSING if value.type == "MISSING" else category_in(feature, value)
             feature = replace(feature, other_as=other_as)
     return feature
+
+
+def _with_reading(feature: Feature, clause: Node) -> Feature:
+    """Adds what means missing, or how ambiguous text is written."""
+    name, word, *tokens = clause
+    if getattr(feature, name):
+        raise Mistake(word, "this is given twice; remove one")
+    if name == "missing_codes":
+        return replace(feature, missing_codes=tuple({_code(feature, t): None for t in tokens}))
+    is_decimal = word.type == "DECIMAL"
+    if not feature.is_ordered or is_decimal != (feature.kind is Kind.NUMBER):
+        raise Mistake(word, f"this does not apply to a {feature.kind}; remove it")
+    written = tokens[0].lower() if is_decimal else "dmy" if word.type == "DAY" else "mdy"
+    return replace(feature, written=written)
+
+
+def _code(feature: Feature, token: Token) -> float | int | str:
+    if token.type != "TEXT" and feature.is_ordered:
+        return position_in(feature, token)
+    code = category_of(token)
+    if code in feature.codes:
+        raise Mistake(token, f"{token} is a declared value, so it cannot also mean missing")
+    if not isinstance(code, str) and type(code) is not type(feature.unseen_value):
+        raise Mistake(token, f'{feature.name!r} never holds {token}; write "{token}"')
+    return code
 
 
 def _with_categories(feature: Feature, groups: Sequence[Node]) -> Feature:

@@ -24,9 +24,9 @@ from treerules.language.header import read_amounts, read_feature, read_target, r
 from treerules.language.members import Statement, read_ensemble
 from treerules.language.syntax import Node, parse_syntax
 from treerules.language.tokens import Mistake, declared_category, number_of, text_of
+from treerules.language.writer import MAX_RULES
 
 LARGE_FILE = 30_000
-MAX_RULES = 1_000_000
 # Scores typed by hand are often rounded to two decimals.
 SCORE_SLACK = 0.005
 _SECTIONS = {"otherwise": "rule", "member": "rule", "class_weights": "costs"}
@@ -71,7 +71,7 @@ def _check_version_and_size(text: str, path: str) -> None:
     assert start is not None
     place = f"{path}:{text.count(chr(10), 0, start.end()) + 1}:1"
     if start[1] is None or not int(start[1]):
-        raise RuleFileError(f"{place}: a rule file starts with 'treerules {FORMAT_VERSION}'")
+        raise RuleFileError(f"{place}: a rule file starts with 'treerules 1'")
     if int(start[1]) > FORMAT_VERSION:
         raise RuleFileError(
             f"{place}: this file is in format version {start[1]}, but this treerules reads only "
@@ -136,7 +136,9 @@ def _read_statements(
         notes = (*target.source.comments_before, *source.comments_before, source.comment_after)
         joined = replace(target.source, comments_before=tuple(filter(None, notes)))
         target = replace(read_weighting(node, target), source=joined)
-    features = tuple(read_feature(node, source) for node, source in by_kind["feature"])
+    features = tuple(
+        read_feature(node, source, int(statements[0][2])) for node, source in by_kind["feature"]
+    )
     reader = ConditionReader({feature.name: feature for feature in features})
 
     def read_rules(body: Sequence[Statement], target: Target) -> Ruleset:

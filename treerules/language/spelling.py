@@ -15,6 +15,18 @@ _CONFUSING = re.compile(
     r"(always|and|false|if|in|inf|is|missing|not|or|other|otherwise|rule|then|true)\b",
     re.IGNORECASE,
 )
+_WRITTEN = {
+    "point": "decimal point",
+    "comma": "decimal comma",
+    "dmy": "day first",
+    "mdy": "month first",
+}
+# What a terminal would obey, or what would reorder the text around it.
+_COMMANDS = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+
+
+def harmless(text: str) -> str:
+    return _COMMANDS.sub(lambda found: _escape(found[0]), text)
 
 
 def visible(text: str) -> str:
@@ -87,6 +99,11 @@ def spell_declaration(feature: Feature) -> str:
         for spelling, _ in feature.spellings:
             spelled[feature.codes[spelling]].append(spell_value(spelling))
         parts[0] += " {" + ", ".join(" | ".join(group) for group in spelled) + "}"
+    if feature.written:
+        parts.append(_WRITTEN[feature.written])
+    if feature.missing_codes:
+        codes = (feature.value_at(c) if isinstance(c, float) else c for c in feature.missing_codes)
+        parts.append(f"missing if {{{', '.join(map(spell_value, codes))}}}")
     if (stand_in := feature.missing_as) is not None:
         value = feature.value_at(float(stand_in)) if feature.is_ordered else stand_in
         parts.append(f"missing as {spell_value(value)}")

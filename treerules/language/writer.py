@@ -5,12 +5,15 @@ from collections.abc import Callable, Iterable, Mapping
 
 from treerules.core.conditions import Condition
 from treerules.core.ensemble import Ensemble
+from treerules.core.errors import LimitError
 from treerules.core.features import Feature
+from treerules.core.files import MAX_FILE_BYTES
 from treerules.core.memory import bulk_allocation
 from treerules.core.policies import MonotonePolicy, OutcomePolicy, Policy
-from treerules.core.rules import FORMAT_VERSION, Rule, Ruleset
+from treerules.core.rules import Rule, Ruleset
 from treerules.core.templates import Templates
 from treerules.language.spelling import (
+    harmless,
     spell_condition,
     spell_conditions,
     spell_declaration,
@@ -20,6 +23,9 @@ from treerules.language.spelling import (
 )
 
 LINE_WIDTH = 120
+MAX_RULES = 1_000_000
+# As in " and x > 0".
+MIN_CONDITION_BYTES = 10
 
 
 def _spell_result(rule: Rule) -> str:
@@ -75,6 +81,7 @@ def _lay_out(phrases: Iterable[str]) -> str:
 _TEMPLATES = Templates(
     {
         "name": spell_name,
+        "harmless": harmless,
         "value": spell_value,
         "numbers": spell_numbers,
         "declaration": spell_declaration,
@@ -87,14 +94,31 @@ _TEMPLATES = Templates(
 
 @bulk_allocation()
 def write_rules(model: Ruleset | Ensemble) -> str:
+    """Refuses a file that could not be read again."""
     features = {feature.name: feature for feature in model.features}
-    return _TEMPLATES.render(
+    rulesets = (
+        [m.program.ruleset for m in model.members] if isinstance(model, Ensemble) else [model]
+    )
+    n_rules = sum(len(ruleset.rules) for ruleset in rulesets)
+    n_conditions = sum(len(rule.conditions) for ruleset in rulesets for rule in ruleset.rules)
+    _require_readable(n_rules, MIN_CONDITION_BYTES * n_conditions)
+    text = _TEMPLATES.render(
         "rules.j2",
-        version=FORMAT_VERSION,
+        version=2 if any(f.missing_codes or f.written for f in model.features) else 1,
         model=model,
         is_ensemble=isinstance(model, Ensemble),
         condition_text=condition_speller(features),
     )
+    _require_readable(n_rules, len(text.encode()))
+    return text
+
+
+def _require_readable(n_rules: int, n_bytes: int) -> None:
+    if n_rules > MAX_RULES or n_bytes > MAX_FILE_BYTES:
+        raise LimitError(
+            f"these {n_rules:,} rules are over a rule file's limit of {MAX_FILE_BYTES // 10**6} MB "
+            f"or {MAX_RULES:,} rules; use fewer or shallower trees, or `distill` the model"
+        )
 
 
 @bulk_allocation()

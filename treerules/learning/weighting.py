@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -41,8 +42,10 @@ def _class_weights(dataset: Dataset, given: Any) -> tuple[float, ...]:
         )
     weights = [1.0] * len(dataset.target.labels)
     for label, weight in given.items():
-        if not 0 < weight < math.inf:
-            raise TreerulesError(f"the class weight of {label!r} is {weight} but must be above 0")
+        if not (isinstance(weight, Real) and 0 < float(weight) < math.inf):
+            raise TreerulesError(
+                f"the class weight of {label!r} is {weight!r} but must be a number above 0"
+            )
         weights[dataset.target.index_of(label, "class_weight")] = float(weight)
     return tuple(weights)
 

@@ -1,20 +1,22 @@
 """Everything that can be wrong with a rule file that parses."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import chain, islice
 
 from treerules.core.boxes import is_empty
+from treerules.core.conditions import Interval
 from treerules.core.coverage import Coverage
 from treerules.core.ensemble import Ensemble
 from treerules.core.evidence import supported_labels
 from treerules.core.features import Feature
-from treerules.core.policies import OutcomePolicy
+from treerules.core.policies import UnusedPolicy
 from treerules.core.program import Program
 from treerules.core.rules import Rule
+from treerules.language.checksum import has_stale_counts
 from treerules.language.spelling import spell_condition, spell_name, spell_numbers, spell_value
 from treerules.review.findings import Check, Finding
-from treerules.review.policies import violations
+from treerules.review.policies import coverage_for_policies, near_misses, violations
 from treerules.review.soundness import gaps, overlaps, witness
 
 MAX_FINDINGS_OF_A_KIND = 1000
@@ -37,16 +39,17 @@ def check(model: Program | Ensemble, text: str = "") -> Check:
             )
     else:
         ruleset, rulesets = model.ruleset, [model.ruleset]
-        scopes = [c for p in ruleset.policies if isinstance(p, OutcomePolicy) for c in p.conditions]
-        coverage = Coverage.of(ruleset, scopes) if scopes else model.coverage
+        coverage = coverage_for_policies(model)
         searches += _rule_searches(coverage)
         needed = {feature.name for feature in ruleset.without_unused_features().features}
         for policy in ruleset.policies:
             searches.append(
                 broken := list(islice(violations(coverage, policy), MAX_FINDINGS_OF_A_KIND + 1))
             )
+            searches.append(doubts := list(near_misses(ruleset, policy)))
+            needed.update([policy.feature] if isinstance(policy, UnusedPolicy) else ())
             # With an overlap, some rows have no one answer for a policy to be about.
-            proved += [policy.name] * (not broken and not coverage.has_overlap)
+            proved += [policy.name] * (not (broken or doubts or coverage.has_overlap))
     needed.update(feature.name for ruleset in rulesets for feature in ruleset.used_features)
     declared = model.features if isinstance(model, Ensemble) else model.ruleset.features
     searches.append(_unused(feature) for feature in declared if feature.name not in needed)
@@ -61,6 +64,7 @@ def check(model: Program | Ensemble, text: str = "") -> Check:
         tuple(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"))
         if text and findings
         else (),
+        isinstance(model, Program) and has_stale_counts(model.ruleset),
     )
 
 
@@ -83,12 +87,25 @@ def _never_firing(coverage: Coverage) -> Iterator[Finding]:
                 yield _about(
                     rule, "never_fires", "can never fire, because the others cover every row"
                 )
+        elif (name := _tests_a_code(rule, coverage.ruleset.feature_named)) is not None:
+            problem = f"can never fire, because that value of {spell_name(name)} means missing"
+            yield _about(rule, "never_fires", f"{problem}; correct or remove it")
         elif is_empty(box):
             feature = next(
                 coverage.space.axes[axis].feature for axis, mask in box.items() if not mask
             )
             problem = f"can never fire, because no value of {spell_name(feature.name)} meets it"
             yield _about(rule, "never_fires", f"{problem}; correct or remove it")
+
+
+def _tests_a_code(rule: Rule, features: Mapping[str, Feature]) -> str | None:
+    for test in rule.conditions:
+        feature = features[test.feature]
+        if feature.missing_codes and isinstance(test, Interval) and test.is_point:
+            is_code = any(map(test.contains, feature.missing_values))
+            if is_code and not test.accepts_missing:
+                return feature.name
+    return None
 
 
 def _idle_conditions(coverage: Coverage) -> Iterator[Finding]:

@@ -13,10 +13,11 @@ from treerules.core.errors import LimitError, TreerulesError
 from treerules.core.features import Feature, Kind, Label
 from treerules.core.memory import bulk_allocation
 from treerules.core.program import Program
-from treerules.core.rules import Rule, Ruleset
+from treerules.core.rules import READ_FROM_SQL, Rule, Ruleset
 from treerules.language.results import Result
 from treerules.language.spelling import spell_conditions, spell_declaration, spell_name, spell_value
 from treerules.language.writer import spell_policy
+from treerules.review.codes import without_differing_codes
 from treerules.review.soundness import require_sound, witness
 from treerules.runtime.predictor import Predictor
 from treerules.runtime.rows import Rows
@@ -50,8 +51,8 @@ class Move:
 
 @dataclass(frozen=True)
 class Diff(Result):
-    """`equivalent` is about decisions. Scores are compared where the decision stays and both
-    rules have counts or `p`. `notes` are differences in the headers.
+    """`equivalent` is about decisions. Scores are compared where the decision stays, unless
+    one side was read from SQL. `notes` are differences in the headers.
     """
 
     changes: tuple[Change, ...]
@@ -72,8 +73,9 @@ def diff(old: Ruleset, new: Ruleset, encode: Encode | None = None) -> Diff:
         raise TreerulesError(
             "one model predicts labels and the other a number, so they cannot be compared"
         )
-    features = _common_features(old, new)
-    before, after = old.on_features(features), new.on_features(features)
+    before, after = without_differing_codes(old, new), without_differing_codes(new, old)
+    features = _common_features(before, after)
+    before, after = before.on_features(features), after.on_features(features)
     everything = [*before.distinct_conditions, *after.distinct_conditions]
     earlier, coverage = Coverage.of(before, everything), Coverage.of(after, everything)
     for ruleset, covered in ((old, earlier), (new, coverage)):
@@ -99,7 +101,7 @@ def _common_features(old: Ruleset, new: Ruleset) -> tuple[Feature, ...]:
     common = {feature.name: feature for feature in old.used_features}
     for feature in new.used_features:
         other = common.setdefault(feature.name, feature)
-        if other == feature:
+        if replace(other, written=feature.written) == feature:
             continue
         types = {type(value) for value in (*other.categories, *feature.categories)}
         if (other.kind, other.utc) != (feature.kind, feature.utc) or len(types) > 1:
@@ -124,9 +126,10 @@ def _differing(before: Coverage, after: Coverage) -> tuple[Tagged, Tagged]:
         if rule is None:
             return None, None
         scores = zip(ruleset.target.labels, rule.scores(ruleset.target), strict=True)
+        has_scores = READ_FROM_SQL not in ruleset.source.comments_before
         return rule.outcome, tuple(
             sorted(pair for pair in scores if pair[1])
-        ) if rule.counts or rule.p else None
+        ) if has_scores else None
 
     rules = after.ruleset.rules
     answers = {at: answer(rule, after.ruleset) for at, rule in enumerate(rules)}

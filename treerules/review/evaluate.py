@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from treerules.core.dataset import Dataset
-from treerules.core.evidence import weighted_scores
+from treerules.core.evidence import supported_labels, weighted_scores
 from treerules.core.features import Label, Target
 from treerules.core.program import Program
 from treerules.core.rules import Rule, Ruleset
@@ -56,6 +56,13 @@ class ScoreChange:
 
 
 @dataclass(frozen=True)
+class Refit:
+    rule: str
+    old: Label | float
+    new: Label | float
+
+
+@dataclass(frozen=True)
 class Evaluation(Result):
     """`confusion[i][j]` counts rows of label i that were given label j."""
 
@@ -66,6 +73,7 @@ class Evaluation(Result):
     rules: tuple[RuleEvidence, ...]
     features: tuple[FeatureGaps, ...]
     score_changes: tuple[ScoreChange, ...] | None = None
+    refitted: tuple[Refit, ...] = ()
 
     def __getitem__(self, metric: str) -> float:
         return self.metrics[metric]
@@ -206,16 +214,30 @@ def _differ(one: float, n_one: float, other: float, n_other: float) -> bool:
     )
 
 
-def recounted(predictor: Predictor, ruleset: Ruleset, dataset: Dataset) -> Ruleset:
-    """With the dataset's counts. Scores given outright stay, unless class weights made them."""
-    counts = dataset.tally(predictor.rules(rows_of(dataset)), len(ruleset.rules))
+def recounted(predictor: Predictor, ruleset: Ruleset, dataset: Dataset, refit: bool) -> Ruleset:
+    """With the dataset's counts. Scores given outright stay, unless class weights made them or
+    the rules are to be refitted.
+    """
+    target, fired = ruleset.target, predictor.rules(rows_of(dataset))
+    counts = dataset.tally(fired, len(ruleset.rules))
+    weights = 1.0 if dataset.weights is None else dataset.weights
+    sums = np.bincount(fired, weights * dataset.outcomes, len(ruleset.rules))
 
-    def updated(rule: Rule, row: list[float]) -> Rule:
+    def updated(rule: Rule, row: list[float], total: float) -> Rule:
         own = tuple(float(f"{count:.12g}") for count in row)
-        p = weighted_scores(ruleset.target, own) if ruleset.target.class_weights else rule.p
-        return replace(rule, counts=own, p=p)
+        is_refitted = refit and any(own)
+        p = weighted_scores(target, own) if target.class_weights or is_refitted else rule.p
+        outcome = rule.outcome
+        if is_refitted and target.is_number:
+            outcome = float(f"{total / row[0]:.12g}")
+        elif is_refitted:
+            supported = supported_labels(target, own)
+            if not supported[target.labels.index(outcome)]:
+                outcome = target.labels[supported.argmax()]
+        return replace(rule, outcome=outcome, counts=own, p=p)
 
-    return replace(ruleset, rules=tuple(map(updated, ruleset.rules, counts.tolist())))
+    rules = map(updated, ruleset.rules, counts.tolist(), sums.tolist())
+    return replace(ruleset, rules=tuple(rules))
 
 
 def with_score_changes(evaluation: Evaluation, old: Ruleset, new: Ruleset) -> Evaluation:
@@ -227,4 +249,9 @@ def with_score_changes(evaluation: Evaluation, old: Ruleset, new: Ruleset) -> Ev
         )
         if before != after:
             changes.append(ScoreChange(pair[0].name, before, after))
-    return replace(evaluation, score_changes=tuple(changes))
+    refitted = tuple(
+        Refit(one.name, one.outcome, other.outcome)
+        for one, other in zip(old.rules, new.rules, strict=True)
+        if one.outcome != other.outcome
+    )
+    return replace(evaluation, score_changes=tuple(changes), refitted=refitted)

@@ -10,7 +10,8 @@ ERRORS = ("overlap", "gap", "policy")
 
 @dataclass(frozen=True)
 class Finding:
-    """`kind` is one of ERRORS, or never_fires, idle_condition, unused_feature or contradiction.
+    """`kind` is one of ERRORS, or never_fires, idle_condition, unused_feature, contradiction or
+    near_miss.
 
     `row` shows it, together with `other_row` for a policy that compares two rows. `fix` is a rule
     that would fill a gap.
@@ -40,10 +41,16 @@ class Check(Result):
     policies_proved: tuple[str, ...] = ()
     is_complete: bool = True
     lines: tuple[str, ...] = field(default=(), repr=False)
+    has_stale_counts: bool = False
     ok: bool = field(init=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "ok", not self.findings)
+
+    @property
+    def has_errors(self) -> bool:
+        """Such a model is refused wherever it would run."""
+        return any(finding.severity == "error" for finding in self.findings)
 
     def __bool__(self) -> bool:
         return self.ok

@@ -1,22 +1,66 @@
 """Proves policies, or finds rows that break them."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain
 
 from treerules.core.boxes import Box, Row, intersection, intersects, is_empty
 from treerules.core.claims import PairPolicy, disagree, level, passage, reach
 from treerules.core.coverage import Coverage
-from treerules.core.policies import MonotonePolicy, OutcomePolicy, Policy
-from treerules.core.rules import Rule
-from treerules.language.spelling import spell_name, spell_value
+from treerules.core.errors import RuleFileError, did_you_mean
+from treerules.core.names import names_match
+from treerules.core.policies import MonotonePolicy, OutcomePolicy, Policy, UnusedPolicy
+from treerules.core.program import Program
+from treerules.core.rules import Rule, Ruleset
+from treerules.language.spelling import spell_name, spell_row, spell_value
 from treerules.review.findings import Finding
 from treerules.review.soundness import witness
+
+# How alike two names must be, from 0 to 1, for one to pass for a slip of the other.
+NEAR = 0.65
 
 
 def violations(coverage: Coverage, policy: Policy) -> Iterator[Finding]:
     """The coverage's space must be able to express the policy's conditions."""
     if isinstance(policy, OutcomePolicy):
         return _wrong_outcomes(coverage, policy)
-    return _wrong_pairs(coverage, policy) if policy.feature in coverage.space.index else iter(())
+    if isinstance(policy, MonotonePolicy):
+        return _wrong_pairs(coverage, policy)
+    alike = (name for name in coverage.space.index if names_match(name, policy.feature))
+    return chain.from_iterable(_wrong_pairs(coverage, replace(policy, feature=n)) for n in alike)
+
+
+def coverage_for_policies(program: Program) -> Coverage:
+    ruleset = program.ruleset
+    scopes = [c for p in ruleset.policies if isinstance(p, OutcomePolicy) for c in p.conditions]
+    return Coverage.of(ruleset, scopes) if scopes else program.coverage
+
+
+def near_misses(ruleset: Ruleset, policy: Policy) -> Iterator[Finding]:
+    """A claim about a feature that the file lacks proves nothing if its name is a slip."""
+    declared = ruleset.feature_named
+    if not isinstance(policy, UnusedPolicy) or any(
+        names_match(n, policy.feature) for n in declared
+    ):
+        return
+    if hint := did_you_mean(policy.feature, [f.name for f in ruleset.used_features], NEAR):
+        message = (
+            f"policy {spell_name(policy.name)} names {spell_name(policy.feature)}, which is not a "
+            f"feature{hint} If not, declare it with a 'feature' line"
+        )
+        yield Finding("near_miss", message, policy.source.line, policy.source.column)
+
+
+def require_policies(program: Program) -> None:
+    coverage, ruleset = coverage_for_policies(program), program.ruleset
+    for policy in ruleset.policies:
+        for finding in violations(coverage, policy):
+            lines = [
+                f"{ruleset.place(policy.source)}: {finding.message}",
+                f"for example: {spell_row(finding.row or {})}",
+                "change the rules or the policy; `treerules check` lists every such problem",
+            ]
+            raise RuleFileError("\n  ".join(lines))
 
 
 def _finding(

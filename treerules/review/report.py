@@ -27,9 +27,9 @@ def write_report(
     changes: Diff | None,
     dialect: str,
 ) -> str:
-    """An unsound model gets its findings and its rules, but no picture and no SQL."""
+    """A model with errors gets its findings and its rules, but no picture and no SQL."""
     ruleset, picture, sql = program.ruleset, None, None
-    if program.is_sound:
+    if not checked.has_errors:
         picture = Markup(write_svg(outline_of_plan(program), MAX_LEAVES_DRAWN))
         try:
             sql = write_sql(program, dialect, SqlOptions(style="review"))

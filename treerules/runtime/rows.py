@@ -31,8 +31,9 @@ class Rows:
         found = self.columns[name]
         return np.asarray(found) if self.matrix is None else self.matrix[:, found]
 
-    def only(self, row: int) -> "Rows":
-        return Rows({name: self.column(name)[row : row + 1] for name in self.columns}, 1)
+    def only(self, part: slice) -> "Rows":
+        columns = {name: self.column(name)[part] for name in self.columns}
+        return Rows(columns, len(range(self.n_rows)[part]))
 
     def positions(self, names: Sequence[str]) -> tuple[int, ...]:
         """Where each of these features stands in the chunks that `each_chunk` gives for them."""

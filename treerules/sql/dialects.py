@@ -39,6 +39,8 @@ class Dialect:
     timestamp: str = "{}"
     is_nan: str | None = None
     nan_is_greatest: bool = False
+    # Whether a column of numbers or dates can hold a word as well.
+    mixes_types: bool = False
 
     threshold: str = "{}"
     double: str = "{}"
@@ -81,6 +83,7 @@ DIALECTS = {
             # A cast on the literal costs nothing per row, yet makes text columns compare as
             # numbers. Other text, such as an empty cell from a CSV import, then acts as NaN.
             number="{}",
+            mixes_types=True,
             wide_number="CAST(NULLIF({}, '') AS REAL)",
             threshold="CAST({} AS REAL)",
             is_nan="{} > CAST(9e999 AS REAL)",

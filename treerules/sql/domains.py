@@ -88,7 +88,11 @@ def _intervals(name: str, test: str, positions: list[float]) -> list[Interval]:
 
 def _feature(name: str, uses: list[Comparison], known: Feature | None) -> Feature:
     values = [v for use in uses for v in (*use.values, use.operand.fallback) if v is not None]
-    feature = known.without_stand_ins() if known else _inferred(name, uses, values)
+    feature = (
+        replace(known.without_stand_ins(), missing_codes=(), written=None)
+        if known
+        else _inferred(name, uses, values)
+    )
     for use in uses:
         is_in_order = use.operator in _ORDERS or use.operand.is_negated
         if is_in_order and not feature.is_ordered:
@@ -131,13 +135,28 @@ def _inferred(name: str, uses: list[Comparison], values: Sequence[Value]) -> Fea
         return Feature(name, Kind.TIMESTAMP, utc=moments[0].tzinfo is not None)
     if any(isinstance(value, date) for value in values):
         return Feature(name, Kind.DATE)
+    if all(type(value) is int for value in values) and not all(map(_is_one_double, values)):
+        # Identifiers that only 64-bit integers tell apart.
+        is_listed = not any(use.operator in _ORDERS or use.operand.hint for use in uses)
+        if is_listed and all(-(2**63) <= value < 2**63 for value in values):  # type: ignore[operator]
+            return Feature(name, Kind.CATEGORY, tuple(dict.fromkeys(values)))  # type: ignore[arg-type]
     return Feature(name, Kind.CATEGORY if texts or "text" in hints else Kind.NUMBER)
+
+
+def _is_one_double(value: Value) -> bool:
+    """Whether no other whole number rounds to the same float64."""
+    return not isinstance(value, int) or abs(value) < 2**53
 
 
 def _converted(value: Value, feature: Feature, use: Comparison) -> Category | float:
     """A position for an ordered feature, else a category."""
     is_number = isinstance(value, int | float)
     if feature.kind is Kind.NUMBER and isinstance(value, int | float) and not math.isnan(value):
+        if not _is_one_double(value) and use.operand.hint != "number":
+            raise unsupported(
+                use.node,
+                f"rules compare doubles, which cannot tell {value} from its neighbours",
+            )
         return float(value)
     if feature.kind is Kind.BOOLEAN and is_number and value in (0, 1):
         return bool(value)

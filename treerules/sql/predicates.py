@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from treerules.core.conditions import bounds_at
 from treerules.core.errors import LimitError
-from treerules.core.features import Feature, Kind
+from treerules.core.features import EXTENT, Feature, Kind
 from treerules.emit.chains import Test
 from treerules.sql.dialects import Dialect
 from treerules.sql.literals import moment_literal, quote_name, string_literal, threshold_literal
@@ -42,8 +42,52 @@ class Predicates:
                 pattern = getattr(self.dialect, feature.kind)
             else:
                 pattern = self.dialect.text if isinstance(feature.unseen_value, str) else "{}"
+            if feature.kind is not Kind.NUMBER:
+                for word in self._stored_words(feature):
+                    column = f"NULLIF({column}, {word})"
             self._operands[feature.name] = column, pattern.format(column)
         return self._operands[feature.name]
+
+    def _stored_words(self, feature: Feature) -> list[str]:
+        """The words for missing that may stand among values of another type."""
+        words = [word for word in feature.missing_words if word not in feature.missing_values]
+        return [string_literal(word, self.dialect) for word in words if self.dialect.mixes_types]
+
+    def _misplaced_codes(self, test: Test, operand: str) -> list[str]:
+        """For each code for missing that the test would treat unlike missing: that it is there,
+        if missing values pass, and otherwise that it is not.
+        """
+        feature, dialect, found = test.feature, self.dialect, []
+        for code in feature.missing_values if test.missing is not None else ():
+            passes = test.accepts_present and (
+                (test.above is None or test.above < code)
+                and (test.up_to is None or code <= test.up_to)
+                if feature.is_ordered
+                else test.negated or not test.values
+            )
+            if passes == test.missing or (code == "" and not dialect.has_empty_string):
+                continue
+            if feature.is_ordered:
+                found.append(self._equality(feature, operand, code, negated=passes))
+            else:
+                found += self._membership(test._replace(values=(code,), negated=passes), operand)
+        if feature.kind is Kind.NUMBER and test.missing is not None:
+            column = self._read(feature)[0]
+            found += [
+                f"{column} {'=' if test.missing else '<>'} {w}" for w in self._stored_words(feature)
+            ]
+        return found
+
+    def _equality(self, feature: Feature, operand: str, position: float, negated: bool) -> str:
+        if feature.kind is Kind.NUMBER and abs(position) < 2**53:
+            return (
+                f"{operand} {'<>' if negated else '='} {threshold_literal(position, self.dialect)}"
+            )
+        first, last = EXTENT[feature.kind]
+        cuts = [(feature.before(position), negated)] * (position > first)
+        cuts += [(position, not negated)] * (position < last)
+        ends = [self._comparison(feature, operand, cut, is_upper) for cut, is_upper in cuts]
+        return f"({(' OR ' if negated else ' AND ').join(ends)})"
 
     def _alternatives(self, test: Test) -> list[str]:
         """Predicates to join with OR."""
@@ -65,9 +109,11 @@ class Predicates:
             required.append(
                 f"NOT {is_nan}" if is_nan.startswith(("is", "IS")) else f"NOT ({is_nan})"
             )
+        codes = self._misplaced_codes(test, operand) if feature.missing_codes else []
+        required += [] if test.missing else codes
         ways = [" AND ".join(required)] if test.accepts_present else []
         if test.missing:
-            ways.append(f"{nullable} IS NULL")
+            ways += [f"{nullable} IS NULL", *codes]
             if is_nan and not (admits_nan and test.accepts_present):
                 ways.append(is_nan)
         return ways

@@ -12,7 +12,8 @@ from treerules.core.carving import carve
 from treerules.core.errors import LimitError, did_you_mean, notify
 from treerules.core.features import Kind, Target, Value
 from treerules.core.memory import bulk_allocation
-from treerules.core.rules import Rule, Ruleset
+from treerules.core.rules import READ_FROM_SQL, Rule, Ruleset
+from treerules.core.source import Source
 from treerules.simplify.passes import fewest_boxes
 from treerules.sql.dialects import Dialect, dialect_named
 from treerules.sql.domains import Domains
@@ -93,7 +94,8 @@ def read_sql(
     rules = tuple(
         Rule(f"r{at}", space.conditions(box), label) for at, (box, label) in enumerate(answered, 1)
     )
-    return Ruleset(target, features, rules, path=path).without_unused_features()
+    source = Source(comments_before=(READ_FROM_SQL,))
+    return Ruleset(target, features, rules, source=source, path=path).without_unused_features()
 
 
 def _output(statement: Expression, column: str | None) -> tuple[str | None, Expression]:

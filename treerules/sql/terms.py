@@ -164,7 +164,7 @@ def _constant(node: Expression) -> Value:
     if isinstance(node, exp.Null | exp.Boolean):
         return node.this if isinstance(node, exp.Boolean) else None
     if isinstance(node, exp.Literal) and node.is_number:
-        return int(node.name) if node.name.isdigit() and len(node.name) < 20 else float(node.name)
+        return int(node.name) if node.name.isdigit() and len(node.name) < 300 else float(node.name)
     if isinstance(node, exp.Literal | exp.National | exp.RawString):
         return str(node.name)
     if isinstance(node, exp.Column) and is_constant(node):

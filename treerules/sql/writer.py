@@ -183,8 +183,12 @@ def write_sql(model: Program | Ensemble, dialect_name: str, options: SqlOptions)
         ).rstrip("\n")
     if options.dbt:
         body = re.sub(r"\{(?=[{%#])", '{{ "{" }}', body).replace("\0", _dbt_source(options.table))
+    is_weighted = model.target.class_weights and (
+        options.probabilities or options.output == "probability"
+    )
+    remark = "/* The scores are class-weighted, so not the observed rates. */\n" * bool(is_weighted)
     body = body.replace(LINE_BREAK_IN_NAME, "\n")
-    text = f"/* treerules model {fingerprint(source)}, {dialect.name} */\n{body}\n"
+    text = f"/* treerules model {fingerprint(source)}, {dialect.name} */\n{remark}{body}\n"
     if options.check_size and dialect.max_bytes and len(text.encode()) > dialect.max_bytes:
         raise LimitError(
             f"this SQL has {len(text.encode()):,} bytes, and {dialect.name} takes "

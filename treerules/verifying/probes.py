@@ -114,6 +114,7 @@ def _extremes(axis: Axis, mask: int) -> list[Value]:
     feature, values = axis.feature, list[Value]()
     if mask & axis.missing:
         values += [None, float("nan")] if feature.kind is Kind.NUMBER else [None]
+        values += [feature.value_at(c) if feature.is_ordered else c for c in feature.missing_values]
     if isinstance(axis, OrderedAxis):
         if run := mask & axis.present:
             ends = axis.extent(lowest_atom(run))[0], axis.extent(run.bit_length() - 1)[1]
