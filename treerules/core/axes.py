@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from treerules.core.conditions import Bound, Condition, Interval, OneOf, bounds_at
 from treerules.core.dataset import Column
 from treerules.core.features import EXTENT, Feature, Kind, Special, Value
+from treerules.core.spans import Span
 
 
 def lowest_atom(mask: int) -> int:
@@ -48,6 +49,7 @@ class OrderedAxis:
         self.missing = 1 << (self.n_atoms - 1) if feature.keeps_missing else 0
         self.present = (1 << (self.n_atoms - 1)) - 1
         self.full = self.present | self.missing
+        self.full_span = Span(0, self.n_atoms - 1, (self.n_atoms - 1) * feature.keeps_missing)
 
     @classmethod
     def spanning(cls, feature: Feature, conditions: Iterable[Condition]) -> "OrderedAxis":
@@ -62,16 +64,30 @@ class OrderedAxis:
 
     def up_to(self, cut: float) -> int:
         """The atoms at or below a cut of this axis."""
-        return (2 << bisect_left(self.cuts, cut)) - 1 if cut >= self.first else 0
+        return (1 << self._n_up_to(cut)) - 1
+
+    def _n_up_to(self, cut: float) -> int:
+        return bisect_left(self.cuts, cut) + 1 if cut >= self.first else 0
+
+    def span(self, condition: Condition) -> Span:
+        assert isinstance(condition, Interval)
+        start, stop, missing = self.full_span
+        if low := condition.low:
+            start = self._n_up_to(_cut(self.feature, low.position, low.closed))
+        if high := condition.high:
+            stop = self._n_up_to(_cut(self.feature, high.position, not high.closed))
+        return Span.of(start, stop * condition.accepts_present, missing * condition.accepts_missing)
 
     def encode(self, condition: Condition) -> int:
-        assert isinstance(condition, Interval)
-        mask = self.present if condition.accepts_present else 0
-        if low := condition.low:
-            mask &= ~self.up_to(_cut(self.feature, low.position, low.closed))
-        if high := condition.high:
-            mask &= self.up_to(_cut(self.feature, high.position, not high.closed))
-        return mask | self.missing if condition.accepts_missing else mask
+        return int(self.span(condition))
+
+    def as_span(self, mask: int) -> Span | None:
+        """None unless the mask is all one piece."""
+        missing = self.full_span.missing if mask.bit_length() == self.n_atoms else 0
+        run = mask ^ self.missing if missing else mask
+        stop = run.bit_length()
+        span = Span(stop - run.bit_count(), stop, missing)
+        return span if int(span) == mask else None
 
     def decode(self, mask: int) -> Interval:
         """The condition for a mask that is all one piece."""
@@ -130,9 +146,10 @@ class OrderedAxis:
         is_below = lowest_atom(run) < atom
         first, last = self.extent(lowest_atom(run))[0], self.extent(run.bit_length() - 1)[1]
         edge = last if is_below else first
-        if self.feature.kind is Kind.NUMBER and len(repr(edge)) > 15 and math.isfinite(edge):
+        beyond = math.nextafter(edge, math.inf if is_below else -math.inf)
+        if self.feature.kind is Kind.NUMBER and len(repr(edge)) > 15 and math.isfinite(beyond):
             # The edge is the float next to a threshold, so step by the threshold's last digit.
-            threshold = Decimal(repr(math.nextafter(edge, math.inf if is_below else -math.inf)))
+            threshold = Decimal(repr(beyond))
             digit = min(int(threshold.normalize().as_tuple().exponent), 0)
             steps = (Decimal(-1 if is_below else 1).scaleb(digit - finer) for finer in range(4))
             edge = next(

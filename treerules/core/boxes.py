@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -15,11 +16,20 @@ from treerules.core.rules import Ruleset
 # Axis index to the mask of atoms allowed there. An absent axis allows everything, so no mask is
 # full. Boxes are shared freely and never changed in place. Key order is the order of conditions.
 Box = dict[int, int]
+# The same, but with a `Span` in place of the mask on each of a space's `long_axes`.
+Packed = dict[int, Any]
 Row = dict[str, Value]
+
+# Below this many atoms, masks are quicker than spans and small enough.
+LONG_AXIS = 8192
+
+
+def unpacked(box: Packed) -> Box:
+    return {axis: int(mask) for axis, mask in box.items()}
 
 
 def is_empty(box: Box) -> bool:
-    return 0 in box.values()
+    return not all(box.values())
 
 
 def intersects(one: Box, other: Box) -> bool:
@@ -37,6 +47,11 @@ class Space:
     def __init__(self, axes: Sequence[Axis]) -> None:
         self.axes = axes
         self.index = {axis.feature.name: index for index, axis in enumerate(axes)}
+        self.long_axes = {
+            index: axis
+            for index, axis in enumerate(axes)
+            if isinstance(axis, OrderedAxis) and axis.n_atoms >= LONG_AXIS
+        }
         # Rules repeat their ancestors' conditions, so most translations are repeats.
         self.condition = cache(self._condition)
         self._masks: dict[int, tuple[tuple[int, int], Condition]] = {}
@@ -76,6 +91,20 @@ class Space:
         for axis, mask in map(self.mask, conditions):
             if mask != self.axes[axis].full:
                 box[axis] = mask & box[axis] if axis in box else mask
+        return box
+
+    def packed(self, conditions: Iterable[Condition]) -> Packed:
+        box: Packed = {}
+        for condition in conditions:
+            index = self.index[condition.feature]
+            if axis := self.long_axes.get(index):
+                mask: Any = axis.span(condition)
+                is_full = mask == axis.full_span
+            else:
+                mask = self.mask(condition)[1]
+                is_full = mask == self.axes[index].full
+            if not is_full:
+                box[index] = mask & box[index] if index in box else mask
         return box
 
     def conditions(self, box: Box) -> tuple[Condition, ...]:

@@ -9,12 +9,13 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from treerules.core.axes import OrderedAxis, lowest_atom
-from treerules.core.boxes import Box, Space, intersects, is_empty
+from treerules.core.boxes import Box, Packed, Space, intersects, is_empty, unpacked
 from treerules.core.errors import LimitError
 from treerules.core.memory import bulk_allocation
+from treerules.core.spans import Span
 
 # In visits of a box to a region. Rules that came from a tree need about two per condition.
 BASE_BUDGET = 1_500_000
@@ -22,20 +23,22 @@ BUDGET_PER_CONDITION = 40
 VISITS_PER_REGION = 10
 CATEGORY_CANDIDATES = 12
 
+# An integer, or a `Span` on a long axis of packed boxes.
+Mask = Any
 # A box's index, and those of its conditions that the region does not yet imply.
-Member = tuple[int, Box]
+Member = tuple[int, Packed]
 # For each distinct mask on one axis, how many members have it and their total weight.
-Tally = dict[int, list[float]]
+Tally = dict[Mask, list[float]]
 # The atoms on the first side; then members and weight wholly on the first, and on the second.
-Candidate = tuple[int, float, float, float, float]
+Candidate = tuple[Mask, float, float, float, float]
 
 
 class Test(NamedTuple):
     """Of the atoms that can still occur, `first` go to `first_child` and `second` to the next."""
 
     axis: int
-    first: int
-    second: int
+    first: Mask
+    second: Mask
     first_child: int
 
 
@@ -43,8 +46,12 @@ class Cell(NamedTuple):
     """`members[0]` covers the whole region and any others reach into it. A gap has none."""
 
     node: int
-    region: Box
+    packed: Packed
     members: list[int]
+
+    @property
+    def region(self) -> Box:
+        return unpacked(self.packed)
 
 
 @dataclass(frozen=True)
@@ -54,20 +61,32 @@ class Carving:
     space: Space
     tests: dict[int, Test]
     cells: list[Cell]
+    is_packed: bool
 
     def cells_meeting(self, box: Box) -> Iterator[int]:
         """The nodes of the cells that share a row with a box of the same space."""
+        spans = {
+            index: axis.as_span(box[index])
+            for index, axis in self.space.long_axes.items()
+            if index in box and self.is_packed
+        }
         pending = [0]
         while pending:
             node = pending.pop()
             if (test := self.tests.get(node)) is None:
                 yield node
                 continue
-            allowed = box.get(test.axis, -1)
-            if allowed & test.first:
-                pending.append(test.first_child)
-            if allowed & test.second:
-                pending.append(test.first_child + 1)
+            axis, first, second, child = test
+            allowed: Mask = box.get(axis)
+            if axis in spans:
+                if spans[axis] is None:
+                    first, second = int(first), int(second)
+                else:
+                    allowed = spans[axis]
+            if allowed is None or allowed & first:
+                pending.append(child)
+            if allowed is None or allowed & second:
+                pending.append(child + 1)
 
 
 @bulk_allocation()
@@ -78,8 +97,15 @@ def carve(
     *,
     within: Box | None = None,
     first_match: bool = False,
+    is_packed: bool = False,
 ) -> Carving:
-    """Heavy boxes end up near the root. With `first_match`, earlier boxes hide later ones."""
+    """Heavy boxes end up near the root. With `first_match`, earlier boxes hide later ones.
+
+    `is_packed` says that the boxes are `Packed`, and cannot go with `within`.
+    """
+    fulls: list[Mask] = [axis.full for axis in space.axes]
+    for at, line in space.long_axes.items() if is_packed else ():
+        fulls[at] = line.full_span
     weights = weights or [1.0] * len(boxes)
     budget = BASE_BUDGET + BUDGET_PER_CONDITION * sum(map(len, boxes))
     whole = within or {}
@@ -113,16 +139,16 @@ def carve(
             )
         # A first box that is one test away settles half the region at once.
         deciding = members[:1] if first_match and len(members[0][1]) == 1 else members
-        axis, first = _choose_test(space, region, [m for m in deciding if m[1]], weights)
-        second = space.along(region, axis) ^ first
+        axis, first = _choose_test(space, fulls, region, [m for m in deciding if m[1]], weights)
+        second = region.get(axis, fulls[axis]) ^ first
         child = 2 * len(tests) + 1
         tests[node] = Test(axis, first, second, child)
         pending.append((child + 1, region | {axis: second}, _narrow(members, axis, second)))
         pending.append((child, region | {axis: first}, _narrow(members, axis, first)))
-    return Carving(space, tests, cells)
+    return Carving(space, tests, cells, is_packed)
 
 
-def _narrow(members: list[Member], axis: int, side: int) -> list[Member]:
+def _narrow(members: list[Member], axis: int, side: Mask) -> list[Member]:
     kept = []
     for member in members:
         mask = member[1].get(axis)
@@ -138,8 +164,8 @@ def _narrow(members: list[Member], axis: int, side: int) -> list[Member]:
 
 
 def _choose_test(
-    space: Space, region: Box, members: list[Member], weights: Sequence[float]
-) -> tuple[int, int]:
+    space: Space, fulls: list[Mask], region: Packed, members: list[Member], weights: Sequence[float]
+) -> tuple[int, Mask]:
     """The test that cuts through the fewest boxes for those it separates, then the most even."""
     size = len(members)
     best, choice = (float("inf"), 0.0), (0, 0)
@@ -157,7 +183,7 @@ def _choose_test(
             yield axis
 
     for axis in axes_worth_trying():
-        allowed = space.along(region, axis)
+        allowed = region.get(axis, fulls[axis])
         tally: Tally = {}
         for index, rest in members:
             if axis in rest:
@@ -178,27 +204,41 @@ def _choose_test(
     return choice
 
 
-def _thresholds(axis: OrderedAxis, allowed: int, tally: Tally) -> Iterator[Candidate]:
+def _thresholds(axis: OrderedAxis, allowed: Mask, tally: Tally) -> Iterator[Candidate]:
     top = axis.n_atoms
-    spans = [
-        (lowest_atom(run) if run else top, run.bit_length() - 1, bool(mask & axis.missing), n, w)
-        for mask, (n, w) in tally.items()
-        for run in [mask & axis.present]
-    ]
+    if is_span := isinstance(allowed, Span):
+        missing_atom = allowed.missing
+        spans = [
+            (start if stop else top, stop - 1, bool(missing), n, w)
+            for (start, stop, missing), (n, w) in tally.items()
+        ]
+    else:
+        missing_atom = allowed & axis.missing
+        spans = [
+            (lowest_atom(run) if run else top, run.bit_length() - 1, mask != run, n, w)
+            for mask, (n, w) in tally.items()
+            for run in [mask & axis.present]
+        ]
     cuts = sorted({end for start, stop, *_ in spans for end in (start - 1, stop)} - {-1})
-    for missing_first in (False, True) if allowed & axis.missing else (False,):
+    for missing_first in (False, True) if missing_atom else (False,):
         stops, n_below, weight_below = _running(
             [(stop, n, w) for _, stop, missing, n, w in spans if missing_first or not missing]
         )
         starts, n_above, weight_above = _running(
             [(-start, n, w) for start, _, missing, n, w in spans if not (missing_first and missing)]
         )
-        flag = axis.missing * missing_first
+        flag = missing_atom * missing_first
         for cut in cuts:
             below, above = bisect_right(stops, cut), bisect_right(starts, -cut - 1)
-            if run := allowed & axis.present & ((2 << cut) - 1):
+            if is_span:
+                stop = min(cut + 1, allowed.stop)
+                side = allowed.start < stop and Span(allowed.start, stop, flag)
+            else:
+                run = allowed & axis.present & ((2 << cut) - 1)
+                side = run and run | flag
+            if side:
                 first = n_below[below], weight_below[below]
-                yield run | flag, *first, n_above[above], weight_above[above]
+                yield side, *first, n_above[above], weight_above[above]
 
 
 def _running(entries: list[tuple[int, float, float]]) -> tuple[list[int], list[float], list[float]]:

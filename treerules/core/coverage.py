@@ -1,14 +1,15 @@
 """Which rules fire where: the gaps and overlaps of a ruleset, exactly."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
 
-from treerules.core.boxes import Box, Space, intersects, is_empty
+from treerules.core.boxes import Box, Packed, Space, intersects, is_empty, unpacked
 from treerules.core.carving import Carving, carve
 from treerules.core.conditions import Condition
 from treerules.core.rules import Rule, Ruleset
+from treerules.core.spans import OnDemand
 
 
 @dataclass(frozen=True)
@@ -17,7 +18,7 @@ class Coverage:
 
     ruleset: Ruleset
     space: Space
-    boxes: list[Box]
+    packed: list[Packed]
     otherwise: int | None
     carving: Carving
 
@@ -26,9 +27,14 @@ class Coverage:
         """`also` lists further conditions that the space must be able to express."""
         space, rules = Space.of(ruleset, also), ruleset.rules
         otherwise = next((at for at, rule in enumerate(rules) if rule.is_otherwise), None)
-        boxes = [{0: 0} if rule.is_otherwise else space.box(rule.conditions) for rule in rules]
+        box_of = space.packed if space.long_axes else space.box
+        boxes = [{0: 0} if rule.is_otherwise else box_of(rule.conditions) for rule in rules]
         weights = [1 + sum(rule.counts or ()) for rule in rules]
-        return cls(ruleset, space, boxes, otherwise, carve(space, boxes, weights))
+        return cls(ruleset, space, boxes, otherwise, carve(space, boxes, weights, is_packed=True))
+
+    @cached_property
+    def boxes(self) -> Sequence[Box]:
+        return OnDemand(unpacked, self.packed) if self.space.long_axes else self.packed
 
     @cached_property
     def gaps(self) -> list[Box]:
@@ -46,17 +52,19 @@ class Coverage:
         for cell in self.carving.cells:
             for one, other in combinations(cell.members, 2):
                 pair = min(one, other), max(one, other)
-                if pair not in seen and intersects(self.boxes[one], self.boxes[other]):
+                if pair not in seen and intersects(self.packed[one], self.packed[other]):
                     seen.add(pair)
                     yield pair
 
-    def regions(self) -> list[tuple[Box, Rule]]:
+    def regions(self) -> Sequence[tuple[Box, Rule]]:
         """Each rule that can fire with its box, and `otherwise` with each of its cells."""
         rules = self.ruleset.rules
-        regions = [pair for pair in zip(self.boxes, rules, strict=True) if not is_empty(pair[0])]
+        regions = [pair for pair in zip(self.packed, rules, strict=True) if not is_empty(pair[0])]
         if self.otherwise is not None:
             cells = self.carving.cells
-            regions += [(cell.region, rules[self.otherwise]) for cell in cells if not cell.members]
+            regions += [(cell.packed, rules[self.otherwise]) for cell in cells if not cell.members]
+        if self.space.long_axes:
+            return OnDemand(lambda pair: (unpacked(pair[0]), pair[1]), regions)
         return regions
 
     @cached_property

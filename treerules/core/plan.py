@@ -43,16 +43,17 @@ class Plan:
             splits.feature[node] = test.axis
             splits.first_child[node] = test.first_child
             splits.n_children[node] = 2
+            first = int(test.first)
             if isinstance(axis, OrderedAxis):
-                last = (test.first & axis.present).bit_length() - 1
-                if test.second & axis.present:
+                last = (first & axis.present).bit_length() - 1
+                if int(test.second) & axis.present:
                     splits.upper[test.first_child] = axis.cuts[last]
                 atom = int(raw_atoms[test.axis][0])
                 splits.missing_branch[node] = (
-                    not test.first & axis.missing if axis.missing else atom > last
+                    not first & axis.missing if axis.missing else atom > last
                 )
             else:
-                second = ~flags_of(test.first, axis.n_atoms)
+                second = ~flags_of(first, axis.n_atoms)
                 routes.append(second[raw_atoms[test.axis]].astype(np.uint16))
                 splits.route_start[node] = n_routes
                 n_routes += axis.n_atoms
