@@ -53,6 +53,8 @@ def _compile(function: Any) -> Any:
     import numba
     from numba.extending import register_jitable
 
+    from treerules.core.jit_cache import ForgivingCache
+
     _announce_compiling()
     reached = _reachable(function)
     for called in set(reached[1:]) - _registered:
@@ -64,8 +66,8 @@ def _compile(function: Any) -> Any:
     function.__qualname__ += f"_{digest:08x}"
     dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
     # With no folder to write to, each process compiles for itself.
-    with suppress(RuntimeError, AttributeError):
-        dispatcher.enable_caching()
+    with suppress(RuntimeError, OSError):
+        dispatcher._cache = ForgivingCache(function)
     return dispatcher
 
 
