@@ -2,16 +2,19 @@
 
 import os
 import shutil
+import sys
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from treerules.core.errors import LimitError, TreerulesError
 
 PathLike = str | os.PathLike[str]
 
 MAX_FILE_BYTES = 200_000_000
+MAX_LINKS = 40
 
 
 def read_text(path: PathLike) -> str:
@@ -36,8 +39,12 @@ def replacing(path: PathLike) -> Iterator[Path]:
     if destination.is_dir():
         raise TreerulesError(f"{path} is a folder; give a file name")
     if destination.exists() and not destination.is_file():
-        # A device or a pipe, such as /dev/stdout, must be written and never replaced.
+        # A device or a pipe must be written and never replaced.
         yield destination
+        return
+    if (descriptor := _descriptor_named(destination)) is not None:
+        with _continuing(descriptor, destination) as draft:
+            yield draft
         return
     destination = destination.resolve()
     if not destination.parent.is_dir():
@@ -48,11 +55,54 @@ def replacing(path: PathLike) -> Iterator[Path]:
         if destination.exists():
             shutil.copymode(destination, draft)
         yield draft
+        if destination.exists():
+            _copy_owner(destination, draft)
         draft.replace(destination)
     except PermissionError as error:
         raise TreerulesError(f"cannot write {path}: {error.strerror}") from None
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _descriptor_named(path: Path) -> int | None:
+    """The open file of this process that a path such as /dev/stdout or /dev/fd/3 stands for."""
+    folders = Path("/dev/fd").resolve(), Path("/proc/self/fd").resolve()
+    for _ in range(MAX_LINKS):
+        if path.name.isdecimal() and path.parent.resolve() in folders:
+            return int(path.name)
+        if not path.is_symlink():
+            break
+        path = path.parent / path.readlink()
+    return None
+
+
+@contextmanager
+def _continuing(descriptor: int, path: Path) -> Iterator[Path]:
+    """Writes on from where the descriptor stands. Opening its file again would empty it."""
+    with TemporaryDirectory() as folder:
+        draft = Path(folder, path.name)
+        draft.touch()
+        yield draft
+        for stream in filter(None, (sys.stdout, sys.stderr)):
+            stream.flush()
+        try:
+            with draft.open("rb") as source, open(descriptor, "wb", closefd=False) as file:
+                shutil.copyfileobj(source, file)
+        except OSError as error:
+            raise TreerulesError(f"cannot write {path}: {error.strerror}") from None
+
+
+def _copy_owner(original: Path, draft: Path) -> None:
+    """Only root may give a file away, but others can still keep a group that they are in."""
+    if not hasattr(os, "chown"):
+        return
+    status = original.stat()
+    for owner, group in ((-1, status.st_gid), (status.st_uid, -1)):
+        with suppress(OSError):
+            os.chown(draft, owner, group)
+    # A change of owner clears the set-id bits.
+    with suppress(OSError):
+        shutil.copymode(original, draft)
 
 
 def write_text(path: PathLike, text: str) -> None:
