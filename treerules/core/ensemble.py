@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
-from typing import TypeVar
+from typing import ClassVar, TypeVar
 
 from treerules.core.features import Feature, Label, Target
 from treerules.core.program import Program
@@ -43,6 +43,10 @@ class Member:
 @dataclass(frozen=True)
 class Ensemble:
     """`base` starts each total. With `second_wins_ties`, a logistic total of 0 gives label two."""
+
+    # Somewhat past this, `exp` overflows or underflows, which is an error in many engines.
+    # Every target holds the total of an `exp` link within it.
+    MAX_EXPONENT: ClassVar[int] = 700
 
     target: Target
     features: tuple[Feature, ...]

@@ -33,6 +33,7 @@ class Adder:
                     own = steps_of(
                         plan.splits,
                         np.array([column.get(f.name, 0) for f in plan.features], np.intp),
+                        len(column),
                     )
                     own["first"] += n_nodes
                     own["threshold"][own["kind"] == ROUTED] += n_routes
@@ -80,7 +81,10 @@ class Adder:
             )
         if self.ensemble.target.labels:
             return np.asarray(totals.argmax(axis=1))
-        return np.asarray(np.exp(totals[:, 0]) if link is Link.EXP else totals[:, 0])
+        if link is Link.EXP:
+            limit = Ensemble.MAX_EXPONENT
+            return np.asarray(np.exp(totals[:, 0].clip(-limit, limit)))
+        return np.asarray(totals[:, 0])
 
     def scores(self, totals: Array) -> Array:
         if self.ensemble.link is Link.MEAN:

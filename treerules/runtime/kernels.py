@@ -16,6 +16,10 @@ Array = NDArray[Any]
 STEP = np.dtype(
     [("threshold", "f8"), ("first", "u4"), ("column", "u2"), ("missing", "u1"), ("kind", "u1")]
 )
+# For more columns than `STEP` can number. It is half as large again, so it is not the default.
+WIDE_STEP = np.dtype(
+    [("threshold", "f8"), ("first", "u4"), ("column", "u4"), ("missing", "u4"), ("kind", "u4")]
+)
 ARRIVED, CUT, ROUTED = range(3)
 # Rows take `first_steps` before the first look at which have arrived, and then a few at a time.
 TREE = np.dtype(
@@ -49,10 +53,14 @@ def work_space() -> Array:
     return np.empty((2, BLOCK_ROWS + 8), np.uint32)
 
 
-def steps_of(splits: Splits, column_of: Array) -> Array:
-    """For splits that are binary on ordered features. `column_of` maps features to columns."""
+def steps_of(splits: Splits, column_of: Array, n_columns: int = 0) -> Array:
+    """For splits that are binary on ordered features. `column_of` maps features to columns.
+
+    Steps that are to be joined need one type, so give each the same `n_columns`.
+    """
+    is_wide = max(n_columns - 1, int(column_of.max(initial=0))) > np.iinfo(STEP["column"]).max
     inner, routed = splits.feature != LEAF, splits.route_start >= 0
-    steps = np.zeros(len(inner), STEP)
+    steps = np.zeros(len(inner), WIDE_STEP if is_wide else STEP)
     steps["first"] = first = np.where(inner, splits.first_child, np.arange(len(inner)))
     steps["threshold"] = np.where(
         routed, splits.route_start, np.where(inner, splits.upper[first], np.inf)
@@ -84,7 +92,8 @@ def next_node(step: Any, value: Any, routes: Array) -> Any:
 @inlined
 def _advance(node: Any, row: Any, block: Block, steps: Array, routes: Array) -> Any:
     step = steps[node]
-    cell = np.uint64(row * block.row_step + step["column"] * block.column_step)
+    # When interpreted, numpy would multiply in the narrow types, and wrap.
+    cell = np.uint64(np.int64(row) * block.row_step + np.int64(step["column"]) * block.column_step)
     return next_node(step, block.cells[cell], routes)
 
 

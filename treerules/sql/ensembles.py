@@ -8,9 +8,6 @@ from treerules.sql.dialects import Dialect
 from treerules.sql.literals import result_literal
 from treerules.sql.predicates import Predicates
 
-# Engines raise an error where exp overflows or underflows, and this far out a score is 0 or 1.
-MAX_EXPONENT = 700
-
 
 def totals(ensemble: Ensemble, predicates: Predicates) -> list[str]:
     dialect, sums = predicates.dialect, []
@@ -35,7 +32,7 @@ def totals(ensemble: Ensemble, predicates: Predicates) -> list[str]:
 
 def prediction(ensemble: Ensemble, sums: Sequence[str], dialect: Dialect) -> str:
     if ensemble.target.is_number:
-        return f"exp({sums[0]})" if ensemble.link is Link.EXP else sums[0]
+        return _exp(sums[0], dialect) if ensemble.link is Link.EXP else sums[0]
     labels = [result_literal(label, dialect) for label in ensemble.target.labels]
     if len(labels) == 1:
         return labels[0]
@@ -52,16 +49,18 @@ def prediction(ensemble: Ensemble, sums: Sequence[str], dialect: Dialect) -> str
 
 def scores(ensemble: Ensemble, sums: Sequence[str], dialect: Dialect) -> list[str]:
     """`sums` should be names of columns, because each is used several times."""
-
-    def exp(power: str) -> str:
-        least = f"{dialect.greatest}({power}, {-MAX_EXPONENT})"
-        return f"exp(-{dialect.greatest}(-{least}, {-MAX_EXPONENT}))"
-
     if ensemble.link is Link.MEAN:
         return list(sums)
     if ensemble.link is Link.LOGISTIC:
-        return [f"1 / (1 + {exp(sign + sums[0])})" for sign in ("", "-")]
-    return [
-        f"1 / ({' + '.join('1' if other == own else exp(f'{other} - {own}') for other in sums)})"
+        return [f"1 / (1 + {_exp(sign + sums[0], dialect)})" for sign in ("", "-")]
+    odds = (
+        ["1" if other == own else _exp(f"{other} - {own}", dialect) for other in sums]
         for own in sums
-    ]
+    )
+    return [f"1 / ({' + '.join(terms)})" for terms in odds]
+
+
+def _exp(power: str, dialect: Dialect) -> str:
+    """Held within `MAX_EXPONENT`, where a score is 0 or 1 already."""
+    floor = -Ensemble.MAX_EXPONENT
+    return f"exp(-{dialect.greatest}(-{dialect.greatest}({power}, {floor}), {floor}))"
