@@ -20,6 +20,7 @@ import pyarrow.parquet
 from treerules.core.errors import TreerulesError, did_you_mean
 from treerules.sql.dialects import DIALECTS
 from treerules.sql.literals import LINE_BREAK_IN_NAME, quote_name
+from treerules.verifying.values import tuples_of
 
 TABLE = "treerules_probe"
 # Column names, and rows.
@@ -68,10 +69,6 @@ def _create(table: pa.Table, dialect: str) -> str:
     return f"CREATE TEMPORARY TABLE {TABLE} ({columns})".replace(LINE_BREAK_IN_NAME, "\n")
 
 
-def _tuples(table: pa.Table) -> Iterator[tuple[Any, ...]]:
-    return zip(*(column.to_pylist() for column in table.columns), strict=True)
-
-
 def _fetch(cursor: Any, query: str) -> Answer:
     cursor.execute(query)
     return [column[0] for column in cursor.description], list(cursor.fetchall())
@@ -89,7 +86,7 @@ def _sqlite(table: pa.Table, query: str, url: str) -> Answer:
         marks = ", ".join("?" * table.num_columns)
         connection.executemany(
             f"INSERT INTO {TABLE} VALUES ({marks})",
-            (tuple(map(_as_text, row)) for row in _tuples(table)),
+            (tuple(map(_as_text, row)) for row in tuples_of(table)),
         )
         return _fetch(connection.cursor(), query)
 
@@ -100,7 +97,7 @@ def _duckdb(table: pa.Table, query: str, url: str) -> Answer:
     ) as connection:
         connection.register(TABLE, table)
         result = pa.table(connection.sql(query))
-        return result.column_names, list(_tuples(result))
+        return result.column_names, tuples_of(result)
 
 
 def _postgres(table: pa.Table, query: str, url: str) -> Answer:
@@ -110,7 +107,7 @@ def _postgres(table: pa.Table, query: str, url: str) -> Answer:
         cursor = connection.cursor()
         cursor.execute(_create(table, "postgres"))
         with cursor.copy(f"COPY {TABLE} FROM STDIN") as copy:
-            for row in _tuples(table):
+            for row in tuples_of(table):
                 copy.write_row(row)
         cursor.execute(
             "SET LOCAL jit = off; SET LOCAL extra_float_digits = 3; SET TRANSACTION READ ONLY"
@@ -138,7 +135,7 @@ def _mysql(table: pa.Table, query: str, url: str) -> Answer:
         cursor.execute(_create(table, "mysql"))
         cursor.executemany(
             f"INSERT INTO {TABLE} VALUES ({', '.join(['%s'] * table.num_columns)})",
-            list(_tuples(table)),
+            tuples_of(table),
         )
         cursor.execute("START TRANSACTION READ ONLY")
         return _fetch(cursor, query)

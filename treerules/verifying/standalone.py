@@ -3,12 +3,12 @@
 import pickle
 import subprocess
 import sys
-from datetime import UTC, datetime
 from typing import Any
 
 import pyarrow as pa
 
 from treerules.verifying.engines import EngineError
+from treerules.verifying.values import dicts_of
 
 _RUNNER = """
 import pickle, sys
@@ -30,15 +30,9 @@ pickle.dump({name: [call(module[name], row) for row in rows] for name in names},
 
 def run_python(source: str, table: pa.Table) -> dict[str, list[Any]]:
     """Each function's result for each row. An exception is given as its text."""
-    rows = table.to_pylist()
-    for field in table.schema:
-        if getattr(field.type, "tz", None):
-            for row in rows:
-                moment: datetime | None = row[field.name]
-                row[field.name] = moment and moment.astimezone(UTC)
     done = subprocess.run(
         [sys.executable, "-I", "-S", "-c", _RUNNER],
-        input=pickle.dumps((source, rows)),
+        input=pickle.dumps((source, dicts_of(table))),
         capture_output=True,
     )
     if done.returncode or not done.stdout:

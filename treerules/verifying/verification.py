@@ -32,6 +32,7 @@ from treerules.sql.writer import SqlOptions, output_names, write_sql
 from treerules.verifying.engines import TABLE, Engine, engine_named
 from treerules.verifying.probes import arrow_type, probe_table
 from treerules.verifying.standalone import run_python
+from treerules.verifying.values import dicts_of, values_of
 
 DEFAULT_ENGINES = ("python", "sqlite", "duckdb")
 MAX_LISTED = 20
@@ -150,7 +151,7 @@ class _Checker:
         dialect, storable = DIALECTS[engine.dialect], np.ones(self.table.num_rows, np.bool_)
         for column in self.table.columns:
             if unfit := [
-                value for value in column.unique().to_pylist() if not engine.can_store(value)
+                value for value in values_of(column.unique()) if not engine.can_store(value)
             ]:
                 storable &= ~pc.is_in(column, pa.array(unfit, column.type)).to_numpy()
         key = unused_name("treerules_row", self.table.column_names)
@@ -195,7 +196,7 @@ class _Checker:
                 self._title(output),
                 self.expected[output][row],
                 value,
-                self.table.slice(row, 1).to_pylist()[0],
+                dicts_of(self.table.slice(row, 1))[0],
             )
             for row in listed
             for output, value in [wrong[row]]
