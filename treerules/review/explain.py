@@ -1,24 +1,28 @@
 """Why a row got its answer, and what would change it."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
 
 from treerules.core.axes import Axis, OrderedAxis, lowest_atom
 from treerules.core.boxes import Row
+from treerules.core.conditions import Condition
 from treerules.core.errors import TreerulesError, did_you_mean
 from treerules.core.features import Label
 from treerules.core.program import Program
 from treerules.language.results import Result
 from treerules.language.spelling import spell_conditions, spell_row, spell_value
+from treerules.review.brevity import abridged, narrowed
 from treerules.runtime.kernels import Array
 from treerules.runtime.rows import Rows
 
 CHUNK_CELLS = 4_000_000
 # Between changes of equally many features: a step to a missing or unseen value comes last.
 FAR = 4.0
+
+Rates = dict[Label, float]
 
 
 @dataclass(frozen=True)
@@ -39,12 +43,16 @@ class Explanation(Result):
     """`reason` forces the outcome whatever the other features are, and no part of it does.
 
     `change` alters as few features as possible; it is None if nothing that may change would do.
+    `is_weighted` says that class weights are in `scores`; `observed` then has the rates in the
+    rule's counts, if it has any.
     """
 
     outcome: Label | float
     rule: str
     conditions: str
     scores: dict[Label, float]
+    is_weighted: bool
+    observed: dict[Label, float] | None
     reason: Row
     change: Alternative | None
 
@@ -85,6 +93,7 @@ class Explainer:
         tested = [axis in box for axis in self._used for box, _ in self.regions]
         self._is_tested = np.array(tested, np.bool_).reshape(len(self._used), len(self.regions))
         self._about, self._alternative = cache(self._describe), cache(self._change_to)
+        self._sufficient = cache(self._narrow)
         self._distances: dict[tuple[int, int], Array] = {}
 
     def explain(self, rows: Rows) -> Iterator[Explanation]:
@@ -108,19 +117,19 @@ class Explainer:
                 }
                 yield Explanation(*self._about(region), reason, change)
 
-    def _describe(self, region: int) -> tuple[Label | float, str, str, dict[Label, float]]:
+    def _describe(self, region: int) -> tuple[Label | float, str, str, Rates, bool, Rates | None]:
         rule, target = self.regions[region][1], self.ruleset.target
         conditions = (
             "otherwise"
             if rule.is_otherwise
-            else spell_conditions(rule.conditions, self.ruleset.feature_named)
+            else abridged(rule.conditions, self.ruleset.feature_named)
         )
-        return (
-            rule.outcome,
-            rule.name,
-            conditions,
-            dict(zip(target.labels, rule.scores(target), strict=True)),
-        )
+        scores = dict(zip(target.labels, rule.scores(target), strict=True))
+        # Class weights reach a rule's scores only through its `p`.
+        is_weighted, observed = target.class_weights is not None and rule.p is not None, None
+        if is_weighted and any(rule.counts or ()):
+            observed = dict(zip(target.labels, replace(rule, p=None).scores(target), strict=True))
+        return rule.outcome, rule.name, conditions, scores, is_weighted, observed
 
     def _distance(self, at: int, atom: int) -> Array:
         """From an atom to each region along one axis: zero inside, and otherwise above it."""
@@ -164,11 +173,14 @@ class Explainer:
             )
             yield region, np.flatnonzero(kept[:, row]).tolist(), change
 
+    def _narrow(self, axis: int, mask: int) -> Condition:
+        return narrowed(self.space.condition(axis, mask), self.space.axes[axis].feature)
+
     def _change_to(self, region: int, atoms: tuple[tuple[int, int], ...]) -> Alternative:
         (box, rule), axes = self.regions[region], self.space.axes
         moved = {self._used[at]: atom for at, atom in atoms}
         values = {axes[a].feature.name: axes[a].nearest(box[a], atom) for a, atom in moved.items()}
-        conditions = self.space.conditions({axis: box[axis] for axis in moved})
+        conditions = [self._sufficient(axis, box[axis]) for axis in moved]
         return Alternative(
             values,
             spell_conditions(conditions, self.ruleset.feature_named),
