@@ -1,6 +1,7 @@
 """Installs the package away from the checkout, and runs the main job there."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -46,3 +47,19 @@ def test_the_main_job_runs_where_it_is_installed(source, python, root, data, cre
     assert treerules("verify", "m.rules").stdout.count("ok") == 3
     assert "<svg" in treerules("report", "m.rules").stdout
     assert (tmp_path / "cache").exists() == (python is None)
+
+
+def test_the_readme_starts_on_the_python_of_the_system(root, credit, tmp_path):
+    """Debian's refuses `pip install` into its own packages."""
+    clone = tmp_path / "clone"
+    run("git", "clone", root, clone)
+    script = re.search(r"```sh\n(.*?)```", (clone / "README.md").read_text("utf-8"), re.DOTALL)[1]
+    first = next(line for line in script.splitlines() if not line.startswith("#"))
+    own = {name: value for name, value in os.environ.items() if name != "VIRTUAL_ENV"}
+    own |= {"PATH": "/usr/bin:/bin", "UV_PYTHON_PREFERENCE": "only-system"}
+    assert run("sh", "-c", first, cwd=clone, env=own).stdout == credit.to_text()
+    assert re.search(r"home = (/usr)?/bin\n", (clone / ".venv" / "pyvenv.cfg").read_text())
+    installed = {path.name for path in clone.glob(".venv/lib/*/site-packages/*")}
+    assert "numba" in installed
+    assert not installed & {"pytest", "mypy", "ruff", "pandas", "sklearn", "matplotlib"}
+    assert run("git", "status", "--porcelain", cwd=clone).stdout == ""
