@@ -97,6 +97,8 @@ def test_the_split_is_the_best_of_all(criterion, n_classes, seed):
     ids=str,
 )
 def test_trees_equal_scikit_learns(criterion, n_classes, limit):
+    if criterion == "absolute_error":
+        pytest.importorskip("sklearn", "1.8", reason="its weighted medians changed in 1.8")
     rng = np.random.default_rng(1)
     X = rng.normal(size=(900, 5)).astype(np.float32)
     y = X[:, 0] + X[:, 1] * X[:, 2] + rng.normal(size=900)

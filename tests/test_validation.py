@@ -31,6 +31,14 @@ def test_the_score_is_that_of_learning_again_on_each_fold(algorithm, budget):
     assert model.fingerprint == tr.learn(X, y, cross_validate=False, **options).fingerprint
 
 
+def test_folds_that_cannot_be_nested_still_give_a_score():
+    X, y = seven_classes(300)
+    by_group = tr.learn(X, y, groups=np.arange(300) % 3, cv=GroupKFold(3))
+    once = tr.learn(X, y, cv=[(range(200), range(200, 300))])
+    assert by_group.account.score.value > 0.75 < once.account.score.value
+    assert "on 100 held-out rows" in once.summary()
+
+
 def test_a_budget_lowers_the_printed_score():
     model = tr.learn(*seven_classes(1400), algorithm="c45", max_rules=2, cross_validate=True)
     assert model.account.score.value == pytest.approx(2 / 7, abs=0.03)

@@ -148,7 +148,9 @@ class Feature:
         """The value that a position or a code stands for; None if missing."""
         if self.is_ordered:
             return None if math.isnan(encoded) else self.value_at(float(encoded))
-        return (*self.categories, self.unseen_value, None)[int(encoded)]
+        if (code := int(encoded)) < self.other_code:
+            return self.categories[code]
+        return self.unseen_value if code == self.other_code else None
 
 
 def position_of(value: float | date | datetime) -> float:

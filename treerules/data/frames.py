@@ -35,7 +35,7 @@ def cells_of(values: Any) -> Cells:
     if _is_from("pandas", dtype):
         values = _in_plain_terms(values)
     if _is_from("polars", values):
-        return pa.chunked_array(values)
+        return values.to_arrow()
     if isinstance(dtype, np.dtype) and dtype.kind in "UT":
         values = values.tolist()
     return pa.array(values, from_pandas=True)

@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 
 from treerules.core.errors import LimitError, TreerulesError
 from treerules.data.grids import text_of
-from treerules.data.table import Cells, Table, contains_any, to_arrow
+from treerules.data.table import Cells, Table, contains_any, to_arrow, values_of
 
 _TEXT = pa.large_string()
 NOT_WRITTEN = (
@@ -40,11 +40,11 @@ class Batch(NamedTuple):
         """As Python values, each of the type that the input gave it."""
         originals, width = self.table.originals, len(self.table.names)
         kept = (
-            zip(*(cells.to_pylist() for cells in self.kept()), strict=True)
+            zip(*(values_of(cells) for cells in self.kept()), strict=True)
             if originals is None
             else originals[self.rows]
         )
-        added = zip(*(cells.to_pylist() for cells in self.added), strict=True)
+        added = zip(*(values_of(cells) for cells in self.added), strict=True)
         return ([*own[:width], *more] for own, more in zip(kept, added, strict=True))
 
 
@@ -195,7 +195,7 @@ def _as_text(cells: Cells) -> Cells:
     try:
         return cells.cast(_TEXT)
     except pa.ArrowException:
-        return pa.array([None if v is None else text_of(v) for v in cells.to_pylist()], _TEXT)
+        return pa.array([None if v is None else text_of(v) for v in values_of(cells)], _TEXT)
 
 
 def format_of(name: str | None) -> tuple[str, bool]:

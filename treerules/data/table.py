@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import UTC
 from typing import Any
 
 import numpy as np
@@ -140,6 +141,14 @@ def is_text(cells: Cells) -> bool:
 
 def to_arrow(cells: Cells) -> Cells:
     return pa.array(cells, from_pandas=True) if isinstance(cells, np.ndarray) else cells
+
+
+def values_of(column: pa.Array | pa.ChunkedArray) -> list[Any]:
+    if not getattr(column.type, "tz", None):
+        return list(column.to_pylist())
+    # Arrow would look the zone up by name, even UTC, and Windows has no such database.
+    moments = column.cast(pa.timestamp(column.type.unit)).to_pylist()
+    return [moment and moment.replace(tzinfo=UTC) for moment in moments]
 
 
 def contains_any(cells: Cells, characters: bytes) -> bool:

@@ -1,6 +1,7 @@
 """Scores the whole procedure: each fold learns rules by the function that made the file."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import count, islice
@@ -16,6 +17,7 @@ from treerules.grow.layout import Array
 from treerules.learning.fitting import fit
 from treerules.learning.folds import Fold, dealt_folds, folds_for
 from treerules.learning.metrics import Score, Tested, auc_terms
+from treerules.learning.options import Options
 from treerules.learning.recipes import MAX_CELLS_FOR_SEARCH, Recipe
 from treerules.learning.rulemaking import Rules
 from treerules.learning.sizing import MAX_CELLS_COPIED
@@ -100,7 +102,9 @@ def cross_validate(
     def answers(fold: Fold) -> Answers | None:
         kept = rows.take(np.flatnonzero(fold.kept))
         try:
-            rules = fit(kept, recipe, threads if is_large else 1, pruning_rows).rules
+            rules = fit(
+                kept, _able_to_fold(recipe, kept), threads if is_large else 1, pruning_rows
+            ).rules
         except DataError:
             # Too few rows to set any aside for pruning.
             return None
@@ -109,6 +113,16 @@ def cross_validate(
 
     found = [own for own in spread(answers, folds, 1 if is_large else threads) if own]
     return _summed(found, settled) if found else None
+
+
+def _able_to_fold(recipe: Recipe, rows: Dataset) -> Recipe:
+    """Folds that the user chose for all the rows may be impossible within one of them."""
+    if isinstance(recipe.options.cv, int):
+        return recipe
+    with suppress(ValueError):
+        if folds_for(rows, recipe.options.cv, recipe.seed, len(rows)):
+            return recipe
+    return replace(recipe, options=replace(recipe.options, cv=Options.cv))
 
 
 def _decision_loss(recipe: Recipe) -> str:

@@ -1,17 +1,10 @@
-"""Arrow columns as Python values, on machines with no database of time zones too."""
+"""Arrow tables as Python values, on machines with no database of time zones too."""
 
-from datetime import UTC
 from typing import Any
 
 import pyarrow as pa
 
-
-def values_of(column: pa.Array | pa.ChunkedArray) -> list[Any]:
-    if not getattr(column.type, "tz", None):
-        return list(column.to_pylist())
-    # Arrow would look the zone up by name, even UTC, and Windows has no such database.
-    moments = column.cast(pa.timestamp(column.type.unit)).to_pylist()
-    return [moment and moment.replace(tzinfo=UTC) for moment in moments]
+from treerules.data.table import values_of
 
 
 def tuples_of(table: pa.Table) -> list[tuple[Any, ...]]:

@@ -21,7 +21,7 @@ from treerules.core.program import Program
 from treerules.data.encoding import Encoder, with_values_in
 from treerules.data.frames import table_of
 from treerules.data.options import ReadOptions
-from treerules.data.table import Table
+from treerules.data.table import Table, values_of
 from treerules.emit.python import write_python
 from treerules.language.results import Result
 from treerules.runtime.predictor import Predictor
@@ -32,7 +32,7 @@ from treerules.sql.writer import SqlOptions, output_names, write_sql
 from treerules.verifying.engines import TABLE, Engine, engine_named
 from treerules.verifying.probes import arrow_type, probe_table
 from treerules.verifying.standalone import run_python
-from treerules.verifying.values import dicts_of, values_of
+from treerules.verifying.values import dicts_of
 
 DEFAULT_ENGINES = ("python", "sqlite", "duckdb")
 MAX_LISTED = 20
