@@ -1,6 +1,10 @@
+import inspect
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 from sklearn import ensemble, preprocessing, tree
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
@@ -10,7 +14,7 @@ from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from support.artefacts import ALL_ENGINES, engine_url
-from support.imports import assert_same, training_table, with_probes
+from support.imports import assert_same, notices_of, training_table, with_probes
 
 import treerules as tr
 
@@ -244,3 +248,104 @@ def test_an_ensemble_is_evaluated_as_its_source_scores(at):
     assert result["accuracy" if n_classes else "r2"] == pytest.approx(source.score(table, y))
     if n_classes:
         assert result["log_loss"] == pytest.approx(log_loss(y, source.predict_proba(table)))
+
+
+@pytest.mark.skipif(
+    "categorical_features" not in tree.DecisionTreeClassifier().get_params(),
+    reason="needs scikit-learn 1.10",
+)
+@pytest.mark.parametrize(
+    ("kind", "n_classes", "options"),
+    [
+        (tree.DecisionTreeClassifier, 2, {"max_depth": 6}),
+        (tree.DecisionTreeRegressor, 0, {"max_leaf_nodes": 30, "ccp_alpha": 1e8}),
+        (tree.ExtraTreeClassifier, 3, {"max_depth": 6, "random_state": 0}),
+        (ensemble.RandomForestClassifier, 2, FEW),
+        (ensemble.ExtraTreesRegressor, 0, FEW),
+    ],
+)
+@pytest.mark.parametrize("gaps", [False, True])
+def test_trees_and_forests_with_categorical_features(kind, n_classes, options, gaps):
+    table, signal = training_table(gaps=gaps)
+    table["b c"] = 40 - 7 * table["b c"].astype(int)
+    source = kind(categorical_features=["b c", "plan"], **options)
+    model = tr.from_model(source.fit(table, target(signal, n_classes)), table=table)
+    assert {f.name for f in model.features if f.kind == "category"} == {"b c", "plan"}
+    assert_same(model, source, with_probes(model, table))
+
+
+@pytest.mark.parametrize(
+    "scaler", [preprocessing.StandardScaler, preprocessing.RobustScaler, preprocessing.MinMaxScaler]
+)
+@pytest.mark.parametrize("dtypes", [("f4", "f4"), ("f4", "i2"), ("f4", "f8"), ("f8", "f8")])
+def test_a_scaler_rounds_in_the_type_of_its_columns(scaler, dtypes):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"u": 1000 + rng.random(300) / 100, "v": rng.integers(0, 9, 300)})
+    table = table.astype(dict(zip(table, dtypes, strict=True)))
+    source = make_pipeline(scaler(), tree.ExtraTreeRegressor(random_state=0))
+    source.fit(table, rng.random(300))
+    rows = table.sample(3000, replace=True, random_state=0)
+    rows["u"] = (1000 + rng.random(3000) / 100).astype(dtypes[0])
+    assert (tr.from_model(source, table=table).predict(rows) == source.predict(rows)).all()
+    assert notices_of(source, table=table) == ""
+    if scaler is preprocessing.StandardScaler:
+        assert "unconfirmed: it assumes that the StandardScaler was given" in notices_of(source)
+    else:
+        assert notices_of(source) == ""
+        assert (tr.from_model(source).predict(rows) == source.predict(rows)).all()
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_sparse_table_is_scaled_as_the_scaler_does_it(dtype):
+    X = sparse.random(200, 3, density=0.6, format="csr", dtype=dtype, random_state=0)
+    steps = preprocessing.StandardScaler(with_mean=False), tree.DecisionTreeRegressor()
+    source = make_pipeline(*steps).fit(X, np.arange(200.0))
+    assert notices_of(source, table=X) == ""
+    assert (tr.from_model(source, table=X).predict(X.toarray()) == source.predict(X)).all()
+    with pytest.raises(tr.TreerulesError, match="has 2 columns, but the model has 3"):
+        tr.from_model(source, table=X[:, :2])
+
+
+def test_a_comparison_that_cannot_be_made_is_never_silent(tmp_path):
+    table, signal = training_table(gaps=False)
+    table = table.drop(columns="plan")
+    source = ensemble.GradientBoostingRegressor(**FEW).fit(table, signal)
+    assert notices_of(source, table=table.assign(y=signal)) == ""
+    assert notices_of(source, table=table.set_axis(list("pqr"), axis=1), feature_names="pqr") == ""
+    assert "the model raised ValueError" in notices_of(source, table=table.assign(a=np.nan))
+    table.to_csv(tmp_path / "t.csv")
+    assert "cannot read a file" in notices_of(source, table=tmp_path / "t.csv")
+    said = source.predict(table)
+    source.predict = lambda _: said[:5]
+    assert "answers of shape (5,)" in notices_of(source, table=table)
+    for wrong in (np.nan, said[7] + 1e-6):
+        source.predict = lambda _, wrong=wrong: np.where(np.arange(len(said)) == 7, wrong, said)
+        with pytest.raises(tr.TreerulesError, match="first on row 7"):
+            tr.from_model(source, table=table)
+
+
+@pytest.mark.parametrize("at", [0, 1])
+def test_a_parameter_from_a_later_version_is_refused_once_it_is_set(at, monkeypatch):
+    source = make_pipeline(SimpleImputer(), tree.DecisionTreeRegressor()).fit([[0], [1]], [0, 1])
+    novel = inspect.Parameter("novel", inspect.Parameter.KEYWORD_ONLY, default=None)
+    monkeypatch.setattr(type(source[at]), "__signature__", inspect.Signature([novel]), False)
+    source[at].novel = None
+    assert tr.from_model(source).n_rules == 2
+    source[at].novel = 3
+    with pytest.raises(tr.TreerulesError, match="parameter 'novel'"):
+        tr.from_model(source)
+
+
+@pytest.mark.parametrize(
+    ("field", "problem"), [("slope", "node field 'slope'"), ("split_kind", "kind of split 7")]
+)
+def test_a_node_from_a_later_version_is_refused(field, problem):
+    source = tree.DecisionTreeRegressor().fit([[0], [1]], [0, 1])
+    real, state = source.tree_, source.tree_.__getstate__()
+    state["nodes"] = np.array([(1, 7)], [("left_child", int), (field, int)])
+    source.tree_ = SimpleNamespace(
+        **{name: getattr(real, name) for name in dir(real) if name[0] != "_"},
+        __getstate__=lambda: state,
+    )
+    with pytest.raises(tr.TreerulesError, match=problem):
+        tr.from_model(source)

@@ -199,21 +199,30 @@ def from_model(
     target: str = "target",
     feature_names: Sequence[str] | None = None,
     table: Any = None,
+    categories: Mapping[str, Any] | None = None,
+    missing_value: float | None = None,
     shorten: bool = False,
     simplify: bool = True,
     **reading: Unpack[ReadArguments],
 ) -> Model:
     """A fitted scikit-learn, LightGBM or XGBoost model, or a model file, as exact rules.
 
+    `table` is the training data, in the form that the model was given it. It settles what the
+    model does not record, and the rules are compared with the model on it. For a booster,
+    `categories` gives a column's categories in the order of their codes, or "codes" if it held
+    those. `missing_value` is the number that XGBoost read as missing: 0 for a sparse matrix.
     With `shorten`, each threshold loses the digits that make no difference on `table`.
     `simplify` applies to a single tree, and changes no score.
     """
+    from treerules.importing.comparing import require_same, with_names
     from treerules.importing.conversion import convert, features_of
-    from treerules.importing.sources import read_model, require_same
+    from treerules.importing.given import Given
+    from treerules.importing.sources import read_model
 
     if hasattr(fitted, "model_") and isinstance(fitted.model_, Model):
         return fitted.model_
-    foreign, columns = read_model(fitted, feature_names, table), None
+    given = Given(feature_names, table, categories or {}, missing_value)
+    foreign, columns = read_model(fitted, given), None
     if shorten:
         from treerules.data.encoding import Encoder
         from treerules.data.files import read_table
@@ -221,16 +230,16 @@ def from_model(
         if table is None:
             raise TreerulesError("shortening thresholds needs a table of rows that must not change")
         columns = Encoder(features_of(foreign), strict=False).encode(
-            read_table(table, ReadOptions(**reading))
+            read_table(with_names(table, foreign.names), ReadOptions(**reading))
         )
     model = Model(convert(foreign, target, columns))
-    if (
-        table is not None
-        and hasattr(fitted, "predict")
-        and not isinstance(table, str | os.PathLike)
-    ):
-        method = "predict_proba" if model.labels else "predict"
-        require_same(fitted, method, getattr(model, method)(table, strict=False), table)
+    if table is not None and not isinstance(fitted, str | os.PathLike):
+        answer = model.predict_proba if model.labels else model.predict
+        require_same(fitted, foreign, given, lambda rows: answer(rows, strict=False))
+    elif table is not None and not shorten:
+        notify("this import is unconfirmed, as a model file cannot be run to compare on the table")
+    if assumed := foreign.assumptions():
+        notify(f"this import is unconfirmed: it assumes {'; and '.join(assumed)}")
     return model.simplify() if simplify and isinstance(model.content, Program) else model
 
 

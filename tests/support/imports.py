@@ -1,6 +1,7 @@
 """Compares an imported model with its source."""
 
 import random
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -31,6 +32,13 @@ def training_table(n=500, gaps=True, seed=0):
             np.nan,
         )
     return table, signal.to_numpy()
+
+
+def notices_of(*arguments, **options):
+    """What an import says, as one text."""
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        tr.from_model(*arguments, **options)
+    return " ".join(str(notice.message) for notice in caught if notice.category is tr.Notice)
 
 
 def with_probes(model, table, gaps=True):

@@ -1,5 +1,7 @@
 """export, verify and import."""
 
+import json
+import re
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -120,6 +122,25 @@ def verify(
     conclude(result, as_json, has_findings=not result.ok)
 
 
+def _categories(options: list[str]) -> dict[str, Any]:
+    """From NAME=A,B,C, NAME=codes, or NAME and a JSON list."""
+    found: dict[str, Any] = {}
+    for option in options:
+        name, _, text = option.partition("=")
+        if not text or name in found:
+            raise TreerulesError(f"--categories {option}: give NAME=A,B,C, once for each column")
+        if text.startswith("["):
+            try:
+                found[name] = json.loads(text)
+            except ValueError:
+                raise TreerulesError(f"--categories {option}: this is not a JSON list") from None
+            continue
+        words = [word.strip() for word in text.split(",")]
+        are_whole = all(re.fullmatch(r"0|-?[1-9][0-9]*", word) for word in words)
+        found[name] = text if text == "codes" else list(map(int, words)) if are_whole else words
+    return found
+
+
 @reads_data
 def import_(
     file: Annotated[
@@ -142,17 +163,40 @@ def import_(
             help="For a model file: shorten thresholds, changing no row of this table.",
         ),
     ] = None,
+    categories: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME=A,B,C",
+            help="For a model file: a column's categories in the order of their codes, as a list "
+            "or in JSON; NAME=codes if it held the codes. Repeatable.",
+        ),
+    ] = None,
+    missing_value: Annotated[
+        float | None,
+        Option(
+            metavar="NUMBER",
+            help="For XGBoost: what it read as missing; 0 if it was fitted on a sparse matrix.",
+        ),
+    ] = None,
     *,
     reading: dict[str, Any],
 ) -> None:
     """Turn a SQL CASE expression or a booster's model file into a rule file."""
     refuse_to_overwrite(output, file, like, shorten)
     if Path(file).suffix.lower() == ".sql" or dialect or like or column:
+        if categories or missing_value is not None:
+            raise TreerulesError("--categories and --missing-value apply only to a model file")
         model = treerules.from_sql(read_text(file), like, dialect=dialect, column=column, path=file)
         if any(finding.kind == "gap" for finding in model.check().findings):
             notify(f"{file} gives NULL for some rows, which `treerules check` shows as gaps")
     else:
         model = treerules.from_model(
-            file, target=target, table=shorten, shorten=bool(shorten), **reading
+            file,
+            target=target,
+            table=shorten,
+            categories=_categories(categories or []),
+            missing_value=missing_value,
+            shorten=bool(shorten),
+            **reading,
         )
     deliver(model.to_text(), output)

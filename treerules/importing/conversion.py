@@ -15,16 +15,15 @@ from treerules.importing.foreign import Array, ForeignModel, ForeignTree, Input,
 from treerules.importing.tidying import shorten_thresholds, with_stand_ins
 
 MAX_NODES = 2_000_000
+# Of all the trees together, beyond those that the library has.
+MAX_ADDED_NODES = 10_000_000
 
 
 def features_of(model: ForeignModel) -> tuple[Feature, ...]:
     """Those that some split tests, in the order of the inputs."""
-    tested = np.unique(np.concatenate([tree.column[tree.left >= 0] for tree in model.trees]))
     features: dict[str, Feature] = {}
     # Whether a value is missing can be asked of a feature of any kind, so such inputs come last.
-    for source in sorted(
-        (model.inputs[at] for at in tested.tolist()), key=lambda s: s.is_indicator
-    ):
+    for source in sorted(model.tested(), key=lambda s: s.is_indicator):
         name = source.feature.name
         if source.is_indicator:
             same = (
@@ -42,9 +41,11 @@ def convert(
     """`shorten_on` has a column for each of `features_of(model)`."""
     features, target = features_of(model), Target(target_name, model.labels)
     cuts = _exact_cuts(model)
-    built = [
-        _splits_of(tree, model, features, *cut) for tree, cut in zip(model.trees, cuts, strict=True)
-    ]
+    built, added = [], 0
+    for tree, cut in zip(model.trees, cuts, strict=True):
+        built.append(_splits_of(tree, model, features, *cut))
+        if (added := added + len(built[-1][1]) - len(tree.left)) > MAX_ADDED_NODES:
+            raise _too_large("trees that unfold", MAX_ADDED_NODES)
     if shorten_on is not None:
         for splits, _ in built:
             shorten_thresholds(splits, features, shorten_on)
@@ -64,6 +65,14 @@ def convert(
         for at, (program, tree) in enumerate(zip(programs, model.trees, strict=True), 1)
     )
     return Ensemble(target, features, model.link, model.base, members, model.second_wins_ties)
+
+
+def _too_large(what: str, limit: int) -> NotExact:
+    return NotExact(
+        f"{what} to over {limit:,} nodes",
+        "a number that counts as missing makes each split on it copy its branches. Refit with "
+        "shallower trees, or on dense data with NaN for every missing value",
+    )
 
 
 def _exact_cuts(model: ForeignModel) -> list[tuple[Array, Array]]:
@@ -109,7 +118,7 @@ def _splits_of(
     while len(below := pairs[levels[-1][tree.left[levels[-1]] >= 0]].ravel()):
         levels.append(below)
         if (size := size + len(below)) > MAX_NODES or len(levels) > len(tree.left):
-            raise NotExact(f"a tree that unfolds to over {MAX_NODES:,} nodes")
+            raise _too_large("a tree that unfolds", MAX_NODES)
     origin = np.concatenate(levels)
     splits, inner = Splits.of_leaves(len(origin)), np.flatnonzero(tree.left[origin] >= 0)
     index = {feature.name: at for at, feature in enumerate(features)}
@@ -121,6 +130,8 @@ def _splits_of(
     routes, n_routes = [splits.routes], 0
     for node, source in zip(inner.tolist(), sources, strict=True):
         feature = features[splits.feature[node]]
+        if source.table is None and int(origin[node]) in tree.left_codes:
+            raise NotExact(f"a split by category on the number {feature.name!r}")
         if feature.is_ordered:
             continue
         if source.table is None:

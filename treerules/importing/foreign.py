@@ -38,6 +38,13 @@ class Input:
     is_raw: bool = True
     # It says only whether the feature is missing.
     is_indicator: bool = False
+    # The type of the column, and whether it is in a sparse matrix; None where nothing shows it.
+    dtype: np.dtype[Any] | None = None
+    is_sparse: bool | None = None
+    # Some of its zeros are stored in the sparse matrix, and others are absent.
+    stores_zeros: bool = False
+    # What `steps` take for granted, each worded to follow "it assumes".
+    assumed: tuple[str, ...] = ()
 
     def then(self, step: Callable[[Array], Array]) -> "Input":
         if self.table is not None:
@@ -52,6 +59,19 @@ class Input:
 
 def plain_inputs(names: Iterable[str]) -> list[Input]:
     return [Input(Feature(str(name), Kind.NUMBER)) for name in names]
+
+
+def joined(inputs: Sequence[Input]) -> list[Input]:
+    """As columns of one array, which has one type."""
+    dtypes = {source.dtype for source in inputs}
+    known = [
+        dtype if dtype.kind in "fiub" else np.dtype(object) for dtype in dtypes if dtype is not None
+    ]
+    common = np.result_type(*known) if known else None
+    # No other column can widen float64.
+    if len(known) < len(dtypes) and (common is None or common != np.float64):
+        common = None
+    return [replace(source, dtype=common) for source in inputs]
 
 
 def categories_of(values: Iterable[Any], what: str) -> tuple[Category, ...]:
@@ -84,7 +104,9 @@ def coded_input(
     )
     missing = missing if source.fill is None else by_value.get(source.fill, other)
     table = [*(by_value.get(category, other) for category in feature.categories), other, missing]
-    return Input(feature, table=np.array(table, np.float64), is_raw=False)
+    return Input(
+        feature, table=np.array(table, np.float64), is_raw=False, is_sparse=source.is_sparse
+    )
 
 
 @dataclass(frozen=True)
@@ -107,7 +129,11 @@ class ForeignTree:
 
 @dataclass(frozen=True)
 class ForeignModel:
-    """With no `link` it is a single tree. `goes_left` compares as the library does."""
+    """With no `link` it is a single tree. `goes_left` compares as the library does.
+
+    `names` are those of all the user's columns. `tolerance` is well above the library's rounding,
+    as a share of its largest answer. `assumed` is as for an `Input`.
+    """
 
     inputs: Sequence[Input]
     trees: Sequence[ForeignTree]
@@ -116,6 +142,21 @@ class ForeignModel:
     link: Link | None = None
     base: tuple[float, ...] = (0.0,)
     second_wins_ties: bool = False
+    names: tuple[str, ...] = ()
+    tolerance: float = 1e-9
+    assumed: tuple[str, ...] = ()
+
+    def named(self, columns: Sequence[Input]) -> "ForeignModel":
+        return replace(self, names=tuple(source.feature.name for source in columns))
+
+    def tested(self) -> list[Input]:
+        """The inputs that some split tests."""
+        columns = np.concatenate([tree.column[tree.left >= 0] for tree in self.trees])
+        return [self.inputs[at] for at in np.unique(columns).tolist()]
+
+    def assumptions(self) -> list[str]:
+        of_inputs = (one for source in self.tested() for one in source.assumed)
+        return list(dict.fromkeys([*of_inputs, *self.assumed]))
 
 
 def codes_in(bitset: Any) -> Array:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from treerules.core.ensemble import Link
+from treerules.core.errors import TreerulesError
 from treerules.core.features import Label
 from treerules.importing.foreign import (
     Array,
@@ -19,6 +20,9 @@ from treerules.importing.foreign import (
     coded_input,
     codes_in,
 )
+from treerules.importing.given import Given, require_enough
+from treerules.importing.known import require_known
+from treerules.importing.lightgbm_categories import Seen, owners_of
 
 # It reads anything this small as zero.
 ZERO = 1.0000000180025095e-35
@@ -29,6 +33,18 @@ LINKS = {
     "binary": Link.LOGISTIC,
     "multiclass": Link.SOFTMAX,
 }
+
+# Every field, up to version 4.7, that is either read or changes no answer.
+_SHARED = """version num_class num_tree_per_iteration label_index max_feature_idx objective
+    average_output feature_names feature_infos monotone_constraints"""
+HEADER_FIELDS = f"{_SHARED} tree tree_sizes"
+DUMP_FIELDS = f"{_SHARED} name tree_info feature_importances pandas_categorical"
+_STATISTICS = """split_feature split_gain threshold decision_type left_child right_child leaf_value
+    leaf_weight leaf_count internal_value internal_weight internal_count"""
+TREE_FIELDS = f"{_STATISTICS} num_leaves num_cat cat_boundaries cat_threshold is_linear shrinkage"
+DUMP_TREE_FIELDS = "tree_index num_leaves num_cat shrinkage tree_structure"
+DUMP_NODE_FIELDS = f"{_STATISTICS} split_index leaf_index default_left missing_type".split()
+VERSIONS, MISSING_TYPES = ("v2", "v3", "v4"), ("None", "Zero", "NaN")
 
 # One split: column, threshold or codes, default_left, missing type, left and right.
 Split = tuple[int, Any, bool, int, int, int]
@@ -46,13 +62,17 @@ class LightGBMFile:
             self._read_dump(content)
 
     def _read_text(self, text: str) -> None:
-        body, ending, tail = text.partition("\nend of trees")
-        if not ending:
+        # Before version 2.2 nothing marks the end of the trees.
+        body, *rest = re.split(r"\n(?:end of trees|feature importances:)", text, maxsplit=1)
+        if not rest or ("\nparameters:" in rest[0] and "\nend of parameters" not in rest[0]):
             raise ValueError("it is cut short")
+        first, *parts = re.split(r"\nTree=\d+", body)
         header, *blocks = (
-            dict(line.partition("=")[::2] for line in part.splitlines())
-            for part in body.split("\nTree=")
+            dict(line.partition("=")[::2] for line in part.splitlines() if line)
+            for part in (first, *parts)
         )
+        if "tree_sizes" in header and len(header["tree_sizes"].split()) != len(blocks):
+            raise ValueError("some trees are lost")
         self.names, self.objective = (
             header["feature_names"].split(" "),
             header.get("objective", "custom"),
@@ -61,43 +81,56 @@ class LightGBMFile:
             int(header["num_tree_per_iteration"]),
             "average_output" in header,
         )
-        infos = header["feature_infos"].split(" ")
-        declared = re.search(r"\[categorical_feature: ([\d,]*)\]", tail)
-        self.coded = {at for at, info in enumerate(infos) if info != "none" and info[0] != "["}
-        self.coded |= {int(at) for at in (declared[1] if declared else "").split(",") if at}
-        self.category_lists = (
-            json.loads(
-                tail.rpartition("pandas_categorical:")[2]
-                if "pandas_categorical:" in tail
-                else "null"
-            )
-            or []
-        )
+        require_known("LightGBM's field", header, HEADER_FIELDS)
+        self.version = header.get("version", "v2")
+        self.seen = [_seen_in_text(info) for info in header["feature_infos"].split(" ")]
+        declared = re.search(r"\[categorical_feature: ([\d,]+)\]", rest[0])
+        for at in declared[1].split(",") if declared else ():
+            self.seen[int(at)].is_coded = True
+        _, has_lists, lists = rest[0].rpartition("pandas_categorical:")
+        self.category_lists = (json.loads(lists) or []) if has_lists else None
         self.trees = [_tree_in_text(block) for block in blocks]
 
     def _read_dump(self, dump: Mapping[str, Any]) -> None:
+        roots = [tree["tree_structure"] for tree in dump["tree_info"]]
+        if "average_output" not in dump:
+            raise NotExact(
+                "this dump from an early LightGBM 2, which does not record the objective,",
+                'save the model as text, with booster.save_model("model.txt"), and import that',
+            )
+        require_known("LightGBM's field", dump, DUMP_FIELDS)
+        for tree in dump["tree_info"]:
+            require_known("LightGBM's field", tree, DUMP_TREE_FIELDS)
         self.names, self.objective = dump["feature_names"], dump.get("objective", "custom")
         self.n_totals, self.averages = dump["num_tree_per_iteration"], dump["average_output"]
-        self.coded = {
-            self.names.index(name) for name, info in dump["feature_infos"].items() if info["values"]
-        }
-        self.category_lists = dump.get("pandas_categorical") or []
-        self.trees = [_tree_in_dump(tree["tree_structure"]) for tree in dump["tree_info"]]
+        self.version = dump["version"]
+        self.seen = [_seen_in_dump(dump.get("feature_infos", {}).get(name)) for name in self.names]
+        self.category_lists = (
+            (dump["pandas_categorical"] or []) if "pandas_categorical" in dump else None
+        )
+        self.trees = [_tree_in_dump(root) for root in roots]
 
     def model(
-        self,
-        inputs: Sequence[Input],
-        labels: tuple[Label, ...],
-        categories: Mapping[int, Sequence[Any]],
+        self, inputs: Sequence[Input], labels: tuple[Label, ...], given: Given
     ) -> ForeignModel:
-        """`categories` has the values of the category columns of the user's table, if given."""
+        if given.missing_value is not None:
+            raise TreerulesError("missing_value is for XGBoost; LightGBM records what is missing")
+        require_known("LightGBM's format", [self.version], VERSIONS)
         name, *settings = self.objective.split(" ")
         if name not in LINKS or "sqrt" in settings:
             raise NotExact(f"the objective {self.objective!r}")
+        keys = (setting.partition(":")[0] for setting in settings if setting)
+        require_known("LightGBM's objective setting", keys, "sigmoid num_class")
         link, scale = (
             LINKS[name],
             next((float(s[8:]) for s in settings if s.startswith("sigmoid:")), 1.0),
         )
+        if self.averages and self.version == "v2" and link is not Link.SUM:
+            raise NotExact(
+                f"a {name} random forest from LightGBM 2.2 or older",
+                "those versions differ in what they average, and the file does not say which "
+                "saved it. Refit it with a later one",
+            )
         if self.averages:
             scale *= self.n_totals / len(self.trees)
         trees = [
@@ -106,47 +139,82 @@ class LightGBMFile:
         ]
         if link in (Link.LOGISTIC, Link.SOFTMAX):
             labels = labels or tuple(range(max(2, self.n_totals)))
-        return ForeignModel(
-            self._inputs(list(inputs), categories),
-            trees,
-            _goes_left,
-            labels,
-            link,
-            (0.0,) * self.n_totals,
-        )
+        inputs, assumed = self._inputs(list(inputs), given)
+        base = (0.0,) * self.n_totals
+        return ForeignModel(inputs, trees, _goes_left, labels, link, base, assumed=assumed)
 
-    def _inputs(self, inputs: list[Input], categories: Mapping[int, Sequence[Any]]) -> list[Input]:
-        used: dict[int, set[int]] = {at: set() for at in self.coded}
+    def _inputs(self, inputs: list[Input], given: Given) -> tuple[list[Input], tuple[str, ...]]:
+        """Also what that assumed."""
+        used: dict[int, set[int]] = {}
         for tree in self.trees:
-            for node, codes in tree.left_codes.items():
-                used.setdefault(int(tree.column[node]), set()).update(codes.tolist())
-        # The file lists the labels of pandas' category columns, but not which columns those were.
-        owners = sorted(categories or used) if self.category_lists else []
-        lists = dict(zip(owners, self.category_lists, strict=False))
-        if len(owners) != len(self.category_lists) or any(
-            max(used.get(at, ()), default=0) >= max(1, len(own)) for at, own in lists.items()
-        ):
-            raise NotExact(
-                "the category columns of this LightGBM model",
-                "give the data frame it was fitted on as table=",
-            )
+            for node in np.flatnonzero(tree.left >= 0).tolist():
+                column = self.seen[at := int(tree.column[node])]
+                if node in tree.left_codes:
+                    used.setdefault(at, set()).update(tree.left_codes[node].tolist())
+                    column.is_coded = True
+                    column.codes |= used[at]
+                elif np.isfinite(tree.threshold[node]):
+                    column.thresholds.add(float(tree.threshold[node]))
+        lists, assumed = self._lists(inputs, given, sorted(used))
         for at, values in lists.items():
             inputs[at] = coded_input(inputs[at], values, range(len(values)), np.nan, np.nan)
-        for at, codes_used in used.items():
-            if at not in lists and inputs[at].table is None:
-                inputs[at] = coded_input(
-                    inputs[at], sorted(codes_used) or [0], sorted(codes_used) or [0], np.nan, np.nan
-                )
-        return inputs
+        for at, codes in used.items():
+            if inputs[at].table is None:
+                whole = sorted(codes) or [0]
+                inputs[at] = coded_input(inputs[at], whole, whole, np.nan, np.nan)
+        return inputs, assumed
+
+    def _lists(
+        self, inputs: Sequence[Input], given: Given, used: Sequence[int]
+    ) -> tuple[Mapping[int, Sequence[Any]], tuple[str, ...]]:
+        """The labels of each column that had them, and what that assumed."""
+
+        def names(columns: Sequence[int]) -> str:
+            return ", ".join(repr(inputs[at].feature.name) for at in columns)
+
+        stated, in_table = given.stated(inputs), given.in_table(inputs)
+        remedy = "(give the training frame as table=, or categories= or --categories)"
+        if self.category_lists is None:
+            # Only LightGBM's Python package writes the lists.
+            lists = {at: own for at, own in {**in_table, **stated}.items() if own is not None}
+            for at, own in lists.items():
+                require_enough(inputs[at].feature.name, own, self.seen[at].codes)
+            unsure = [at for at in used if at not in lists and at not in stated]
+            return lists, (f"that {names(unsure)} held plain codes {remedy}",) if unsure else ()
+        owners, is_certain = owners_of(self.category_lists, self.seen, stated, sorted(in_table))
+        assumed = f"that LightGBM's lists of categories belong to {names(owners)} {remedy}"
+        return dict(zip(owners, self.category_lists, strict=True)), () if is_certain else (assumed,)
+
+
+def _seen_in_text(info: str) -> Seen:
+    if info == "none":
+        return Seen()
+    if info.startswith("["):
+        low, high = map(float, info.strip("[]").split(":"))
+        return Seen(extent=(low, high))
+    return Seen(is_coded=True, codes=set(map(int, info.split(":"))))
+
+
+def _seen_in_dump(info: Mapping[str, Any] | None) -> Seen:
+    if info is None:
+        return Seen()
+    if info["values"]:
+        return Seen(is_coded=True, codes=set(info["values"]))
+    return Seen(extent=(info["min_value"], info["max_value"]))
 
 
 def _tree_in_text(block: Mapping[str, str]) -> ForeignTree:
     if block.get("is_linear", "0") != "0":
         raise NotExact("linear leaves (linear_tree)")
+    require_known("LightGBM's field", block, TREE_FIELDS)
 
     def integers(key: str) -> list[int]:
         return list(map(int, block.get(key, "").split()))
 
+    # Two bits for a category split and the default side, and above them the missing type.
+    require_known(
+        "LightGBM's kind of split", integers("decision_type"), range(4 * len(MISSING_TYPES))
+    )
     bounds, words, splits = integers("cat_boundaries"), integers("cat_threshold"), list[Split]()
     thresholds = map(float, block.get("threshold", "").split())
     rows = zip(
@@ -169,6 +237,7 @@ def _tree_in_dump(root: Mapping[str, Any]) -> ForeignTree:
     for node in nodes:
         if "leaf_coeff" in node:
             raise NotExact("linear leaves (linear_tree)")
+        require_known("LightGBM's field", node, DUMP_NODE_FIELDS)
         if "leaf_value" in node:
             leaves[node.get("leaf_index", 0)] = node["leaf_value"]
             continue
@@ -177,12 +246,14 @@ def _tree_in_dump(root: Mapping[str, Any]) -> ForeignTree:
             child["split_index"] if "split_index" in child else ~child["leaf_index"]
             for child in children
         )
+        require_known("LightGBM's kind of split", [node["decision_type"]], ("<=", "=="))
+        require_known("LightGBM's missing type", [node["missing_type"]], MISSING_TYPES)
         test = node["threshold"]
         if node["decision_type"] == "==":
             test = np.array(str(test).split("||"), np.intp)
         elif abs(test) >= 1e300:
             test = np.copysign(np.inf, test)
-        missing = ("None", "Zero", "NaN").index(node["missing_type"])
+        missing = MISSING_TYPES.index(node["missing_type"])
         splits[node["split_index"]] = (
             node["split_feature"],
             test,

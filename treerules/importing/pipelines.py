@@ -9,7 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from treerules.importing.foreign import Array, Input, NotExact, coded_input
+from treerules.importing.foreign import Array, Input, NotExact, coded_input, joined
+from treerules.importing.known import require_known_parameters
+from treerules.importing.scalers import scaled
 
 
 def is_sklearn(thing: Any, *names: str) -> bool:
@@ -18,6 +20,13 @@ def is_sklearn(thing: Any, *names: str) -> bool:
 
 
 def transformed(inputs: Sequence[Input], step: Any) -> list[Input]:
+    outputs = _outputs(inputs, step)
+    if outputs and type(step).__module__.startswith("sklearn."):
+        require_known_parameters(step)
+    return outputs
+
+
+def _outputs(inputs: Sequence[Input], step: Any) -> list[Input]:
     if (
         step is None
         or step == "passthrough"
@@ -33,11 +42,15 @@ def transformed(inputs: Sequence[Input], step: Any) -> list[Input]:
     if is_sklearn(step, "ColumnTransformer"):
         return _by_column(inputs, step)
     if is_sklearn(step, "SimpleImputer"):
-        return _imputed(inputs, step)
+        return _imputed(joined(inputs), step)
     if is_sklearn(step, "OneHotEncoder", "OrdinalEncoder"):
-        return _encoded(inputs, step)
+        form = getattr(step, "sparse_output", False)
+        return [
+            replace(source, dtype=np.dtype(step.dtype), is_sparse=form)
+            for source in _encoded(inputs, step)
+        ]
     if is_sklearn(step, "StandardScaler", "RobustScaler", "MinMaxScaler", "MaxAbsScaler"):
-        return [source.then(partial(_scaled, step, at)) for at, source in enumerate(inputs)]
+        return scaled(inputs, step)
     if is_sklearn(
         step,
         "VarianceThreshold",
@@ -47,42 +60,30 @@ def transformed(inputs: Sequence[Input], step: Any) -> list[Input]:
         "RFE",
         "RFECV",
     ):
+        inputs = _as_output(inputs, step)
         return [inputs[at] for at in step.get_support(indices=True)]
     raise NotExact(f"the transformer {type(step).__name__}")
 
 
-def gives_sparse(step: Any) -> bool:
-    if is_sklearn(step, "Pipeline"):
-        return any(gives_sparse(inner) for _, inner in step.steps)
-    return bool(getattr(step, "sparse_output_", getattr(step, "sparse_output", False)))
+def _as_output(inputs: Sequence[Input], step: Any) -> list[Input]:
+    """A frame keeps each column's type, and an array has one for all."""
+    from sklearn import get_config
+
+    chosen = getattr(step, "_sklearn_output_config", {})
+    is_array = chosen.get("transform", get_config()["transform_output"]) == "default"
+    return joined(inputs) if is_array else list(inputs)
 
 
 def _by_column(inputs: Sequence[Input], step: Any) -> list[Input]:
     if step.transformer_weights:
         raise NotExact("a ColumnTransformer with transformer_weights")
     columns = step._transformer_to_input_indices
-    return [
-        out
+    outputs = [
+        replace(out, is_sparse=step.sparse_output_)
         for name, inner, _ in step.transformers_
         for out in transformed([inputs[at] for at in columns[name]], inner)
     ]
-
-
-def _scaled(scaler: Any, at: int, values: Array) -> Array:
-    """The scaler's own operations, in its own order, so that it rounds the same."""
-    fitted = (getattr(scaler, name, None) for name in ("data_min_", "max_abs_", "center_"))
-    if any(array is not None and array.dtype == np.float32 for array in fitted):
-        values = values.astype(np.float32)
-    if is_sklearn(scaler, "MinMaxScaler"):
-        values = values * scaler.scale_[at] + scaler.min_[at]
-        return np.asarray(np.clip(values, *scaler.feature_range)) if scaler.clip else values
-    if getattr(scaler, "with_mean", False) or getattr(scaler, "with_centering", False):
-        values = (
-            values - (scaler.mean_ if is_sklearn(scaler, "StandardScaler") else scaler.center_)[at]
-        )
-    if scaler.scale_ is not None:
-        values = values / scaler.scale_[at]
-    return np.clip(values, -1.0, 1.0) if getattr(scaler, "clip", False) else values
+    return _as_output(outputs, step)
 
 
 def is_missing(value: Any) -> bool:
@@ -92,7 +93,11 @@ def is_missing(value: Any) -> bool:
 def _imputed(inputs: Sequence[Input], imputer: Any) -> list[Input]:
     if not is_missing(imputer.missing_values):
         raise NotExact(f"a SimpleImputer with missing_values={imputer.missing_values!r}")
-    outputs = []
+    outputs, dtype = [], inputs[0].dtype
+    dtype = getattr(imputer, "_fit_dtype", None) if dtype is None else dtype
+    if dtype is not None and dtype.kind != "f" and imputer.strategy in ("mean", "median"):
+        dtype = np.dtype(np.float64)
+    inputs = [replace(source, dtype=dtype) for source in inputs]
     for source, fill in zip(inputs, imputer.statistics_.tolist(), strict=True):
         if is_missing(fill):
             continue
@@ -105,7 +110,8 @@ def _imputed(inputs: Sequence[Input], imputer: Any) -> list[Input]:
                 else fill
             )
             filled = source.then(partial(_filled, float(fill)))
-            source = replace(filled, is_raw=source.is_raw)
+            stores_zeros = source.stores_zeros or (bool(source.is_sparse) and fill == 0)
+            source = replace(filled, is_raw=source.is_raw, stores_zeros=stores_zeros)
         outputs.append(
             replace(source, fill=fill) if source.is_raw and source.fill is None else source
         )

@@ -16,6 +16,7 @@ from treerules.importing.foreign import (
     categories_of,
     codes_in,
 )
+from treerules.importing.known import require_known, require_known_parameters
 from treerules.importing.pipelines import is_sklearn, transformed
 
 
@@ -26,6 +27,12 @@ def _both(*stems: str) -> list[str]:
 TREES, FORESTS = _both("DecisionTree", "ExtraTree"), _both("RandomForest", "ExtraTrees")
 BOOSTERS, HISTOGRAM_BOOSTERS = _both("GradientBoosting"), _both("HistGradientBoosting")
 PLAIN_LOSSES = ("squared_error", "absolute_error", "huber", "quantile")
+NODE_FIELDS = """left_child right_child feature threshold impurity n_node_samples
+    weighted_n_node_samples missing_go_to_left left_cat_bitset split_kind"""
+HISTOGRAM_NODE_FIELDS = """value count feature_idx num_threshold missing_go_to_left left right gain
+    depth is_leaf bin_threshold is_categorical bitset_idx"""
+# The values of `split_kind`. Extra trees choose their categories by a hash.
+BY_THRESHOLD, BY_LIST, BY_HASH = range(3)
 
 
 def _after_rounding(values: Array, thresholds: Array) -> Array:
@@ -38,6 +45,9 @@ def read_sklearn(model: Any, inputs: Sequence[Input]) -> ForeignModel:
     if getattr(model, "n_outputs_", 1) > 1:
         raise NotExact("a model with several outputs")
     labels = categories_of(getattr(model, "classes_", ()), "the labels")
+    require_known_parameters(model)
+    if not is_sklearn(model, *HISTOGRAM_BOOSTERS):
+        inputs = _with_categories(model, inputs)
     if is_sklearn(model, *TREES):
         return ForeignModel(
             inputs, [_tree(model.tree_, bool(labels), with_counts=True)], _after_rounding, labels
@@ -57,7 +67,7 @@ def read_sklearn(model: Any, inputs: Sequence[Input]) -> ForeignModel:
         )
     if is_sklearn(model, *HISTOGRAM_BOOSTERS):
         if model._preprocessor is not None:
-            inputs = transformed(inputs, _without_checks(model._preprocessor))
+            inputs = transformed(inputs, _without_checks(model._preprocessor, "encoder"))
         trees = [
             _histogram_tree(p, total)
             for stage in model._predictors
@@ -82,14 +92,53 @@ def read_sklearn(model: Any, inputs: Sequence[Input]) -> ForeignModel:
     )
 
 
-def _without_checks(preprocessor: Any) -> Any:
+def _with_categories(model: Any, inputs: Sequence[Input]) -> Sequence[Input]:
+    """From 1.10, trees and forests encode their `categorical_features`, each in its own place."""
+    if getattr(model, "_preprocessor", None) is None:
+        return inputs
+    outputs = transformed(inputs, _without_checks(model._preprocessor, "categorical"))
+    places = np.argsort(~model.is_categorical_, kind="stable")
+    return [outputs[at] for at in np.argsort(places)]
+
+
+def _without_checks(preprocessor: Any, encoder: str) -> Any:
     """Its numbers pass through a function that only validates them."""
+    names = (
+        name for name, columns in preprocessor._transformer_to_input_indices.items() if columns
+    )
+    require_known("scikit-learn's preprocessing step", names, (encoder, "numerical"))
     plain = copy.copy(preprocessor)
     plain.transformers_ = [
-        (name, step if name == "encoder" else "passthrough", columns)
+        (name, step if name == encoder else "passthrough", columns)
         for name, step, columns in plain.transformers_
     ]
     return plain
+
+
+def _left_codes(tree: Any) -> dict[int, Array]:
+    """Asks a copy of each split by category where each code goes, which covers both its kinds."""
+    state = tree.__getstate__()
+    nodes = state["nodes"]
+    require_known("scikit-learn's tree field", state, "max_depth node_count nodes values")
+    require_known("scikit-learn's node field", nodes.dtype.names, NODE_FIELDS)
+    if "split_kind" not in nodes.dtype.names:
+        return {}
+    inner = nodes["left_child"] >= 0
+    kinds = np.unique(nodes["split_kind"][inner]).tolist()
+    require_known("scikit-learn's kind of split", kinds, (BY_THRESHOLD, BY_LIST, BY_HASH))
+    make, arguments, _ = tree.__reduce__()
+    leaf, found = int(inner.argmin()), {}
+    for node in np.flatnonzero(inner & (nodes["split_kind"] != BY_THRESHOLD)).tolist():
+        kept, column = [node, leaf, leaf], nodes["feature"][node]
+        three, stump = nodes[kept], make(*arguments)
+        three["left_child"][0], three["right_child"][0] = 1, 2
+        stump.__setstate__(
+            {"max_depth": 1, "node_count": 3, "nodes": three, "values": state["values"][kept]}
+        )
+        codes = np.arange(tree._n_categories[column], dtype=np.float32)
+        rows = np.broadcast_to(codes[:, None], (len(codes), tree.n_features))
+        found[node] = codes[stump.apply(rows) == 1]
+    return found
 
 
 def _tree(
@@ -114,6 +163,7 @@ def _tree(
         tree.threshold,
         tree.missing_go_to_left,
         values,
+        _left_codes(tree),
         counts=counts,
         total=total,
     )
@@ -121,6 +171,7 @@ def _tree(
 
 def _histogram_tree(predictor: Any, total: int) -> ForeignTree:
     nodes = predictor.nodes
+    require_known("scikit-learn's node field", nodes.dtype.names, HISTOGRAM_NODE_FIELDS)
     on_categories = np.flatnonzero(
         nodes["is_categorical"].astype(bool) & ~nodes["is_leaf"].astype(bool)
     )
