@@ -295,6 +295,16 @@ def test_a_scaler_rounds_in_the_type_of_its_columns(scaler, dtypes):
         assert (tr.from_model(source).predict(rows) == source.predict(rows)).all()
 
 
+def test_a_scaler_widens_nullable_float32():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"u": 1000 + rng.random(300)}, dtype="Float32")
+    source = make_pipeline(
+        preprocessing.StandardScaler(), ensemble.HistGradientBoostingRegressor(max_iter=3)
+    ).fit(table, rng.random(300))
+    wide = pd.DataFrame({"u": 1000 + rng.random(50_000)})
+    assert tr.from_model(source, table=table).predict(wide) == pytest.approx(source.predict(wide))
+
+
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_a_sparse_table_is_scaled_as_the_scaler_does_it(dtype):
     X = sparse.random(200, 3, density=0.6, format="csr", dtype=dtype, random_state=0)

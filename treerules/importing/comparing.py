@@ -97,8 +97,8 @@ def _own_answers(fitted: Any, foreign: ForeignModel, given: Given) -> Array:
 
 def _chosen(table: Any, names: Sequence[str]) -> Any:
     """Just the model's columns, in its order, if the table is a frame that has them."""
-    has_all = hasattr(table, "columns") and set(names) <= set(table.columns)
-    return table[list(names)] if has_all and hasattr(table, "dtypes") else table
+    has_all = hasattr(table, "dtypes") and set(names) <= set(table.columns)
+    return table[list(names)] if has_all else table
 
 
 def _renamed(table: Any, names: Sequence[str], recorded: Sequence[str]) -> Any:

@@ -8,11 +8,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from treerules.core.errors import DataError, TreerulesError, did_you_mean
+from treerules.core.errors import TreerulesError, did_you_mean
 from treerules.core.features import Category
-from treerules.data.frames import table_of
-from treerules.data.options import ReadOptions
-from treerules.data.table import Table
 from treerules.importing.foreign import Input, categories_of, plain_inputs
 
 # In place of a list of categories: the column held the whole numbers that the trees test.
@@ -45,9 +42,7 @@ class Given:
         ]
         # LightGBM turns spaces in names into underscores.
         spaced = {
-            name.replace(" ", "_"): name
-            for name in getattr(self.table, "columns", ())
-            if isinstance(name, str)
+            name.replace(" ", "_"): name for name in self._column_names() if isinstance(name, str)
         }
         names = (
             [spaced.get(name, name) for name in own]
@@ -72,8 +67,22 @@ class Given:
             return list(inputs)
         if is_sparse(self.table) or isinstance(self.table, np.ndarray):
             return [replace(source, dtype=self.table.dtype) for source in inputs]
-        rows = table_of(self.table, ReadOptions())
-        return [replace(source, dtype=_dtype(rows, source.feature.name)) for source in inputs]
+        # scikit-learn widens all but numpy's own types to float64.
+        wide = np.dtype(np.float64)
+        if not hasattr(self.table, "iloc"):
+            return [replace(source, dtype=wide) for source in inputs]
+        own = {name: d if isinstance(d, np.dtype) else wide for name, d in self._dtypes().items()}
+        return [replace(source, dtype=own.get(source.feature.name)) for source in inputs]
+
+    def _column_names(self) -> Any:
+        is_arrow = isinstance(self.table, pa.Table)
+        return self.table.column_names if is_arrow else getattr(self.table, "columns", ())
+
+    def _dtypes(self) -> dict[str, Any]:
+        """Those of a pandas frame, by the names that its columns have as features."""
+        keys = self.table.columns.tolist()
+        names = [f"x{key}" for key in keys] if keys == list(range(len(keys))) else map(str, keys)
+        return dict(zip(names, self.table.dtypes, strict=True))
 
     def stated(self, inputs: Sequence[Input]) -> dict[int, tuple[Category, ...] | None]:
         """The categories given for each input, in the order of their codes; None for `CODES`."""
@@ -87,9 +96,7 @@ class Given:
         """The categories of each input that comes straight from a pandas category column."""
         if not hasattr(self.table, "iloc"):
             return {}
-        keys = self.table.columns.tolist()
-        names = [f"x{key}" for key in keys] if keys == list(range(len(keys))) else map(str, keys)
-        dtypes = dict(zip(names, self.table.dtypes, strict=True))
+        dtypes = self._dtypes()
         return {
             at: list(dtypes[source.feature.name].categories)
             for at, source in enumerate(inputs)
@@ -118,17 +125,3 @@ def _checked(name: str, values: Any) -> tuple[Category, ...] | None:
     if not categories or len(set(categories)) < len(categories):
         raise TreerulesError(f"the categories of {name!r} must list each value once")
     return categories
-
-
-def _dtype(rows: Table, name: str) -> np.dtype[Any] | None:
-    if name not in rows.position:
-        return None
-    try:
-        cells = rows.cells(name)
-    except DataError:
-        return np.dtype(object)
-    if isinstance(cells, np.ndarray):
-        return np.dtype(cells.dtype)
-    is_number = pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type)
-    kind: type[np.generic] = cells.type.to_pandas_dtype() if is_number else np.object_
-    return np.dtype(kind)
