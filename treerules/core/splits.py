@@ -60,6 +60,14 @@ class Splits(NamedTuple):
     def levels(self) -> list[NDArray[np.intp]]:
         """The nodes at each depth that the root leads to."""
         levels = [np.zeros(1, np.intp)]
+        ends = 1 + np.cumsum(self.n_children)
+        if np.array_equal(self.first_child, ends - self.n_children):
+            # Numbered level by level, as a pruned tree is, so each level is one run of nodes.
+            stop = 1
+            while (end := int(ends[stop - 1])) > stop:
+                levels.append(np.arange(stop, end))
+                stop = end
+            return levels
         while len(below := self.children_of_all(levels[-1])):
             levels.append(below)
         return levels

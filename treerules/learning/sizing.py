@@ -44,8 +44,8 @@ TERMS = {
 # Nor are more than this many standard errors given up, or this share of what trees can gain.
 MAX_SACRIFICE = 2.5
 MAX_SHARE_OF_GAIN = 0.15
-# A number can always be fitted a little closer, so there this share of the best loss may go too.
-SHARE_OF_BEST = 0.2
+# A large table has hardly any standard error, so this share of the best loss may always go.
+SLACK_FOR_LABELS, SLACK_FOR_NUMBERS = 0.025, 0.2
 # Whoever sets a budget has said how many rules they will read.
 PRICE_WITHIN_BUDGET = 0.1
 # Below this AUC, lookahead finds more noise than order.
@@ -173,8 +173,8 @@ def _worth_its_size(trials: Trials, path: PruningPath, recipe: Recipe) -> float:
     if recipe.options.max_rules is not None:
         price *= PRICE_WITHIN_BUDGET
     is_affordable = _near_the_best(trials, alphas, means, MAX_SACRIFICE)
-    if not path.tree.target.labels:
-        is_affordable |= means <= means.min() * (1 + SHARE_OF_BEST)
+    slack = SLACK_FOR_LABELS if path.tree.target.labels else SLACK_FOR_NUMBERS
+    is_affordable |= means <= means.min() * (1 + slack)
     is_affordable &= means <= means.min() + min(most, MAX_SHARE_OF_GAIN * explained * at_root)
     # Of equals, the largest alpha.
     totals = np.where(is_affordable, means + price * sizes, np.inf) - 1e-9 * at_root * logs

@@ -23,9 +23,12 @@ class Trial:
     def __init__(self, tree: Tree, rows: Dataset) -> None:
         self.tree, self.leaves = tree, leaves_of(tree.splits, rows)
         self.rows = replace(rows, columns=())
+        # Rows in one leaf climb the tree together.
+        self.reached, self.place = np.unique(self.leaves, return_inverse=True)
 
     def losses(self, nodes: Array, loss: str) -> Array:
-        """Each row's, when one of these nodes answers for it."""
+        """Each row's, when these nodes answer in the place of the leaves that were reached."""
+        nodes = nodes[self.place]
         if loss != "auc":
             return row_losses(self.tree, nodes, self.rows.outcomes, loss)
         terms = auc_terms(self.tree.scores[nodes], self.rows.outcomes, row_weights(self.rows))
@@ -66,13 +69,18 @@ class Trials:
         ]
         return np.asarray(np.maximum(np.sum(totals, axis=0), 0) / self._tested.weights.sum())
 
-    def _losses(self, alpha: float, loss: str) -> Array:
+    def _climbed(self, alpha: float, nodes: Sequence[Array] = ()) -> list[Array]:
+        """From the leaves, or from where a smaller alpha left off."""
+        pairs = zip(self._each(alpha), nodes or [t.reached for t in self.trials], strict=True)
+        return [path.leaves_at(own, start) for (_, path, own), start in pairs]
+
+    def _losses_at(self, nodes: Sequence[Array], loss: str) -> Array:
         return np.concatenate(
-            [
-                trial.losses(path.leaves_at(own, trial.leaves), loss)
-                for trial, path, own in self._each(alpha)
-            ]
+            [t.losses(own, loss) for t, own in zip(self.trials, nodes, strict=True)]
         )
+
+    def _losses(self, alpha: float, loss: str) -> Array:
+        return self._losses_at(self._climbed(alpha), loss)
 
     def standard_error(self, alpha: float) -> float:
         return self._tested.standard_error(self._losses(alpha, self.loss))
@@ -85,11 +93,11 @@ class Trials:
 
     def scores(self, alphas: Array) -> list[Score]:
         truth = np.concatenate([trial.rows.outcomes for trial in self.trials])
-        target = self.trials[0].rows.target
-        return [
-            self._tested.score(target, self.loss, self._losses(alpha, self.loss), truth)
-            for alpha in alphas.tolist()
-        ]
+        target, nodes, scores = self.trials[0].rows.target, list[Array](), []
+        for alpha in alphas.tolist():
+            losses = self._losses_at(nodes := self._climbed(alpha, nodes), self.loss)
+            scores.append(self._tested.score(target, self.loss, losses, truth))
+        return scores
 
 
 def _lost_area(trial: Trial, path: PruningPath, alphas: Array) -> Array:
