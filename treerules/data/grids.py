@@ -102,13 +102,15 @@ def _require_names(rows: Sequence[Sequence[Any]], width: int, number: int, origi
     is_repeated = any(list(row) == list(rows[0]) for row in rows[1:]) and not any(
         map(_is_figure, names)
     )
-    if n_like_data <= 0 or names == list(map(str, range(width))):
+    # Years, or a frame's positions.
+    is_series &= numbers == sorted(numbers)
+    if n_like_data <= 0 or (is_series and (len(numbers) > 3 or numbers == list(range(width)))):
         return
     advice = (
         f"{origin}, row {number} looks like data, and not like the names of columns. Give "
         f"--no-header to name them column_1, column_2 and so on, or --header-row {number}"
     )
-    if 2 * n_like_data <= width or is_repeated or (is_series and numbers == sorted(numbers)):
+    if 2 * n_like_data <= width or is_repeated or is_series:
         notify(f"{advice} to confirm that it is the header")
     else:
         raise DataError(f"{advice} if it is the header")
