@@ -199,6 +199,10 @@ def coded(root):
 @pytest.mark.parametrize("style", ["fast", "review"])
 @pytest.mark.parametrize("engine", [*ALL_ENGINES, "python"])
 def test_every_target_honours_the_codes(coded, engine, style):
+    if engine == "clickhouse":
+        with pytest.raises(tr.TreerulesError, match="cannot hold a date in the year 9999"):
+            coded.to_sql(engine, style=style)
+        coded = tr.parse(coded.to_text().replace("9999-12-31", "2200-12-31"))
     assert coded.verify(engine_url(engine), style=style).ok
 
 
