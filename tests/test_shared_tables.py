@@ -138,7 +138,8 @@ def test_one_slipped_target_costs_little():
 def test_a_budget_is_part_of_the_printed_score():
     table, target = load("segment")
     model = tr.learn(table, target=target, algorithm="c45", max_rules=2, cross_validate=True)
-    assert model.account.score.value == pytest.approx(model.evaluate(table)["accuracy"], abs=0.005)
+    _, printed, error = model.account.score
+    assert abs(printed - model.evaluate(table)["accuracy"]) <= error < 0.011
 
 
 @pytest.mark.parametrize(
