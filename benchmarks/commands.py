@@ -12,8 +12,8 @@ import pyarrow.csv
 from timing import FULL_TREE, report, seconds, synthetic
 
 import treerules as tr
-from treerules.core.program import Program
-from treerules.core.rules import Ruleset
+from treerules.model.rule_model import RuleModel
+from treerules.model.rules import Ruleset
 
 CREDIT = Path(__file__).parents[1] / "examples" / "data" / "credit.csv"
 LEARN_SCRIPT = """
@@ -129,7 +129,7 @@ def reviewing() -> None:
         edited = tr.parse(text.replace("then 0", "then 1", n_rules // 20)).ruleset
 
         def fresh(ruleset: Ruleset = ruleset) -> tr.Model:
-            return tr.Model(Program(ruleset))
+            return tr.Model(RuleModel.of(ruleset))
 
         for name, work in {
             "parse": lambda text=text: tr.parse(text),

@@ -10,7 +10,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from timing import FULL_TREE, report, seconds, synthetic
 
 import treerules as tr
-from treerules.core.threads import thread_count
+from treerules.common.threads import thread_count
 
 THREADS = thread_count(None)
 ADULT = Path(__file__).parents[2] / "shared" / "data" / "adult.csv.gz"

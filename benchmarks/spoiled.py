@@ -59,7 +59,7 @@ def scores(table: pd.DataFrame, spoil: Spoiler | None = None, **options: Any) ->
         score = (metrics.r2_score if is_number else metrics.accuracy_score)(
             table[target][held], said
         )
-        printed = model.account.validated.scores[-1].value if model.account.validated else np.nan
+        printed = model.training.validated.scores[-1].value if model.training.validated else np.nan
         results.append((score, printed, model.n_rules))
     return np.mean(results, axis=0)
 

@@ -185,7 +185,7 @@ def test_codes_for_missing_are_recorded_for_each_feature(cli):
     assert [module["predict"]({"a": a}) for a in (1, 5, -999, "unknown")] == expected
     table = {"x0": [-1, 0, 5], "x1": [-1, -1, 3]}
     by_column = tr.learn(table, list("bab"), missing={"x0": ["-1"]}, **FULL)
-    assert [f.missing_codes for f in by_column.account.features] == [(-1,), ()]
+    assert [f.missing_codes for f in by_column.training.features] == [(-1,), ()]
     assert by_column.predict(np.array([[-1.0, 0], [-2, 0]])).tolist() == list("ba")
     with pytest.raises(tr.DataError, match="no column 'z'"):
         tr.learn(table, list("bab"), missing={"z": [-1]})

@@ -13,19 +13,18 @@ from pathlib import Path
 import numpy as np
 import pytest
 from support import reference
-from support.artefacts import ALL_ENGINES, engine_url, run_sql, table_of
+from support.artefacts import ALL_ENGINES, engine_url, run_sql, table_of, use_kernels
 from support.random_rules import model_of, random_ruleset
 
 import treerules as tr
-from treerules.core import boxes
-from treerules.core.conditions import Bound, Interval
-from treerules.core.coverage import Coverage
-from treerules.core.features import Feature, Kind, Target
-from treerules.core.files import replacing
-from treerules.core.plan import Plan
-from treerules.core.rules import Rule, Ruleset
-from treerules.runtime import adder, router
-from treerules.verifying.standalone import run_python
+from treerules.common.files import replacing
+from treerules.exporters.python_runner import run_python
+from treerules.model.algebra import boxes
+from treerules.model.algebra.coverage import Coverage
+from treerules.model.conditions import Bound, Interval
+from treerules.model.features import Feature, Kind, Target
+from treerules.model.rules import Rule, Ruleset
+from treerules.model.runtime.plan import Plan
 
 HEADER = 'treerules 1\ntarget y: "a", "b"\n'
 LARGEST = sys.float_info.max
@@ -83,8 +82,7 @@ def test_exp_is_held_within_its_range_in_sql(engine, powers):
 
 @pytest.fixture(params=["compiled", "interpreted"])
 def either_way(request, monkeypatch):
-    for module in (router, adder):
-        monkeypatch.setattr(module, "is_worth_compiling", lambda _: request.param == "compiled")
+    use_kernels(monkeypatch, request.param)
 
 
 @pytest.mark.usefixtures("either_way")
@@ -212,7 +210,7 @@ def test_spans_give_what_masks_give(seed, monkeypatch):
                 for at, axis in enumerate(coverage.space.axes)
                 for mask in range(1, min(axis.full + 1, 64))
             ],
-            [array.tolist() for array in (*plan.splits, plan.rule)],
+            [array.tolist() for array in (*plan.splits, plan.answer)],
             str(model_of(faulty).check()),
             str(model.diff(model_of(random_ruleset(seed + 1, features_seed=seed)))),
             str(model.explain(row, strict=False)),
@@ -225,7 +223,7 @@ def test_spans_give_what_masks_give(seed, monkeypatch):
 
 KERNEL = """
 import numpy as np
-from treerules.core.jit import Kernel
+from treerules.common.jit import Kernel
 
 @Kernel
 def first(values):
@@ -291,7 +289,7 @@ def test_output_to_a_redirected_stream_is_added_to_it(name, tmp_path):
     log.write_text("old\n")
     (tmp_path / "link").symlink_to("/dev/stdout")
     code = (
-        "import sys; from treerules.core.files import write_text\n"
+        "import sys; from treerules.common.files import write_file as write_text\n"
         "print('before'); write_text(sys.argv[1], 'new\\n'); print('after')"
     )
     with log.open("a") as file:

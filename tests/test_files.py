@@ -14,7 +14,7 @@ import pyarrow as pa
 import pytest
 
 import treerules as tr
-from treerules.api import _training_data
+from treerules.api.learning import training_data
 
 FULL = {"algorithm": "cart", "prune": "none", "simplify": False}
 HEADER = ["when", "amount", "kind", "y"]
@@ -45,7 +45,7 @@ def csv(separator=",", number=repr, day=str, missing="", end="\n", quote_all=Fal
 
 def read(table, **options):
     """Every feature's values, as the learner gets them."""
-    dataset = _training_data(table, None, "y", None, options)[1]
+    dataset = training_data(table, None, "y", None, options)[1]
     columns = {
         f.name: list(map(f.decode, c.tolist()))
         for f, c in zip(dataset.features, dataset.columns, strict=True)
@@ -244,7 +244,7 @@ def test_what_is_left_out_is_reported(saved):
     with pytest.warns(tr.Notice) as notices:
         model = tr.learn(saved("n,customer,same,none,x,y\n" + rows), target="y")
     assert "left out 1 row with no target" in str(notices[0].message)
-    assert model.account.left_out == {
+    assert model.training.left_out == {
         "n": "it looks like an identifier",
         "customer": "it looks like an identifier",
         "same": "it is constant",
@@ -332,7 +332,7 @@ def test_more_frames_as_they_come():
     frame = pd.DataFrame({"band": pd.cut([1, 2, 3, 4], [0, 2, 4]), "month": months, "y": y})
     assert (read(frame)["band"][0], read(frame)["month"][1]) == ("(0, 2]", date(2020, 2, 1))
     model = tr.learn(frame, frame["y"], **FULL)
-    assert "y" not in [feature.name for feature in model.account.features]
+    assert "y" not in [feature.name for feature in model.training.features]
     assert model.evaluate(frame)["accuracy"] == 1
     assert tr.TreeClassifier(prune="none").fit(frame[["month"]], y).score(frame[["month"]], y) == 1
     by_position = tr.learn(np.eye(2), [0, 1], **FULL)
@@ -372,7 +372,7 @@ def test_aligned_columns_and_arff_are_read(saved, content):
 
 
 def test_arff_says_which_columns_are_categories_and_where_a_fault_is(saved):
-    assert tr.learn(saved(ARFF), target="y").account.features[1].categories == (1, 2)
+    assert tr.learn(saved(ARFF), target="y").training.features[1].categories == (1, 2)
     for wrong, message in (("17,2", "row 11: found 2 cells"), ("{0 17}", "row 11: sparse")):
         with pytest.raises(tr.DataError, match=message):
             read(saved(ARFF.replace('17,2,"short"', wrong)))
@@ -387,12 +387,12 @@ def test_one_column_of_names_is_not_split_at_its_spaces(saved):
 def test_a_file_with_no_header_is_not_taken_to_have_one(saved, rows):
     with pytest.raises(tr.DataError, match=r"row 1 looks like data.*--no-header"):
         read(saved(rows))
-    assert tr.learn(saved(rows), target="column_2", no_header=True).account.n_rows == 3
+    assert tr.learn(saved(rows), target="column_2", no_header=True).training.n_rows == 3
 
 
 def test_years_and_positions_can_be_names(saved):
     assert read(saved("2019,2020,y\n1,5,a\n2,6,b\n"))["2020"] == [5, 6]
-    assert tr.learn(saved("0,1\n1,5\n2,6\n"), target="1").account.n_rows == 2
+    assert tr.learn(saved("0,1\n1,5\n2,6\n"), target="1").training.n_rows == 2
 
 
 def test_percentages_are_the_shares_that_a_workbook_holds(saved):
@@ -422,8 +422,8 @@ def test_a_last_row_is_totals_only_if_its_numbers_say_so(saved):
 
 def test_a_frames_numbered_columns_go_by_name():
     frame = pd.DataFrame(np.eye(3), columns=[1, 2, 3])
-    assert tr.learn(frame, [0, 1, 1], ignore=[1]).account.left_out == {"1": "ignored"}
-    assert tr.learn(np.eye(3), [0, 1, 1], ignore=[1]).account.left_out == {"x1": "ignored"}
+    assert tr.learn(frame, [0, 1, 1], ignore=[1]).training.left_out == {"1": "ignored"}
+    assert tr.learn(np.eye(3), [0, 1, 1], ignore=[1]).training.left_out == {"x1": "ignored"}
     with pytest.raises(tr.TreerulesError, match="'2' but must be a number"):
         tr.learn(frame, list("abb"), class_weight={"a": "2"})
 

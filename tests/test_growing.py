@@ -9,7 +9,7 @@ import pytest
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import treerules as tr
-from treerules.grow.thresholds import short_thresholds
+from treerules.learning.grow.thresholds import short_thresholds
 
 FULL = {"algorithm": "cart", "prune": "none", "simplify": False}
 TASKS = [

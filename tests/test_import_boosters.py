@@ -13,7 +13,7 @@ from support.artefacts import run_sql, table_of
 from support.imports import assert_same, notices_of, training_table, with_probes
 
 import treerules as tr
-from treerules.verifying.standalone import run_python
+from treerules.exporters.python_runner import run_python
 
 pytestmark = [pytest.mark.boosters, pytest.mark.filterwarnings("ignore")]
 PLANS = pd.CategoricalDtype(["pro", "晴", "basic", "plus"])
@@ -167,7 +167,7 @@ def mostly_zeros():
 @pytest.mark.parametrize("library", ["lightgbm", "xgboost"])
 @pytest.mark.parametrize("form", [sparse.csr_matrix, sparse.csc_array])
 def test_a_sparse_table_is_imported_and_compared(library, form, monkeypatch):
-    monkeypatch.setattr("treerules.importing.comparing.SPARSE_ROWS", 150)
+    monkeypatch.setattr("treerules.importers.fitted.comparing.SPARSE_ROWS", 150)
     X, y = mostly_zeros()
     source = booster(library, 0).fit(matrix := form(X), y)
     assert notices_of(source, table=matrix) == ""
@@ -268,6 +268,6 @@ def test_each_of_xgboosts_losses_has_only_known_fields(objective):
 
 
 def test_trees_that_unfold_too_far_are_refused(monkeypatch):
-    monkeypatch.setattr("treerules.importing.conversion.MAX_ADDED_NODES", 10)
+    monkeypatch.setattr("treerules.importers.fitted.conversion.MAX_ADDED_NODES", 10)
     with pytest.raises(tr.TreerulesError, match="trees that unfold to over 10 nodes"):
         tr.from_model(booster("xgboost", 0, missing=0).fit(*mostly_zeros()))

@@ -4,7 +4,6 @@ import pytest
 from support.random_rules import model_of, random_ruleset
 
 import treerules as tr
-from treerules.language import parser
 
 
 def test_the_documented_file_is_written_back_as_it_is(churn, churn_text):
@@ -152,13 +151,26 @@ def test_damaged_files_give_our_own_errors_or_round_trip():
     assert n_parsed > 100
 
 
-def test_the_quick_way_for_large_files_reads_the_same(monkeypatch):
-    texts = [model_of(random_ruleset(seed)).to_text() for seed in range(40)]
-    texts += [text.replace(" and ", " AND\n").replace(" then ", "\tThen ") for text in texts[:10]]
-    slow = [tr.parse(text).ruleset for text in texts]
-    assert [parser._parse(text, "", quickly=True) for text in texts] == slow
-    monkeypatch.setattr(parser, "LARGE_FILE", 0)
-    with pytest.raises(tr.RuleFileError, match=":3:25: unknown feature 'z'"):
+def test_a_repeated_condition_reads_as_it_did_the_first_time():
+    for seed in range(40):
+        ruleset = random_ruleset(seed)
+        text = model_of(ruleset).to_text()
+        for spelled in (text, text.replace(" and ", " AND\n").replace(" then ", "\tThen ")):
+            assert tr.parse(spelled).ruleset == ruleset
+
+
+def test_repeats_do_not_confuse_keywords_comments_or_places():
+    header = "treerules 1 target y: 0, 1\nfeature x: number feature then: number\n"
+    rules = tr.parse(
+        f"{header}rule a: if x > 1 # c\n and then < 2 then 1\n"
+        "rule b: if x > 1 # c and then < 2 then 1\n and then >= 2 then 0\n"
+        "rule c: if x <= 1 and then < 2 then 0\nrule d: if x <= 1 and then >= 2 then 0\n"
+    ).ruleset.rules
+    assert [[c.low is None for c in rule.conditions] for rule in rules] == [
+        *([False, True], [False, False], [True, True], [True, False])
+    ]
+    with pytest.raises(tr.RuleFileError, match=":5:8: unknown feature 'z'"):
         tr.parse(
-            "treerules 1 target y: 0, 1\nfeature x: number\nrule a: if x > 1    and z < 2 then 1"
+            f"{header}rule a: if x > 1 and x < 5 then 1 "
+            "rule b: if x > 1 and x < 5\n\n   and z < 2 then 1"
         )

@@ -88,12 +88,12 @@ def test_heavily_repeated_rows_are_still_learned():
     X = np.random.default_rng(0).integers(0, 2, (1000, 3))
     y = X[:, 0] ^ X[:, 1]
     model = tr.learn(X, y)
-    assert (model.n_rules, model.account.score.value) == (4, 1.0)
+    assert (model.n_rules, model.training.score.value) == (4, 1.0)
 
 
 def test_copied_rows_do_not_vouch_for_each_other():
     X, y = noisy(300)[0], np.random.default_rng(5).random(300) < 0.5
-    assert tr.learn(np.repeat(X, 4, axis=0), np.repeat(y, 4)).account.score.value < 0.6
+    assert tr.learn(np.repeat(X, 4, axis=0), np.repeat(y, 4)).training.score.value < 0.6
 
 
 def test_wide_many_valued_and_many_class_tables():

@@ -12,7 +12,7 @@ import pytest
 from sklearn.ensemble import RandomForestRegressor
 
 import treerules as tr
-from treerules.language import writer
+from treerules.model.language import writer
 
 BY_SEX = """treerules 1
 target y: "no", "yes"

@@ -50,14 +50,14 @@ def with_junk(n, seed):
 def test_junk_text_is_left_out(algorithm, seed):
     model, notices = learn(*with_junk(600, seed), algorithm=algorithm, cross_validate=True)
     assert (used(model), model.n_rules) == ({"side"}, 2)
-    assert model.account.score.value == pytest.approx(0.8, abs=0.04)
+    assert model.training.score.value == pytest.approx(0.8, abs=0.04)
     assert "'ref': its many values do not help" in notices
 
 
 def test_junk_text_does_not_inflate_the_score_of_a_number():
     table, y = with_junk(900, 0)
     model = tr.learn(table.drop(columns="side"), y + np.random.default_rng(1).normal(size=900))
-    assert model.n_rules == 1 and model.account.score.value < 0.01
+    assert model.n_rules == 1 and model.training.score.value < 0.01
 
 
 def test_screening_can_be_turned_off_and_on():
@@ -85,7 +85,7 @@ def test_a_postcode_that_predicts_is_used(algorithm, n_codes):
     model = tr.learn(*sample(0), algorithm=algorithm, cross_validate=True)
     held_out = model.evaluate(*sample(1))["accuracy"]
     assert "postcode" in used(model) and held_out > 0.85
-    assert model.account.score.value == pytest.approx(held_out, abs=0.035)
+    assert model.training.score.value == pytest.approx(held_out, abs=0.035)
 
 
 def test_a_postcode_that_matters_only_deeper_down_is_used():
@@ -129,7 +129,7 @@ def test_rare_values_are_pooled_and_every_form_agrees(algorithm):
 def test_identifiers_are_recognised_despite_gaps_and_repeats(tmp_path, name, values, is_identifier):
     x = np.random.default_rng(0).normal(size=200)
     pd.DataFrame({name: values, "x": x, "y": x > 0}).to_csv(tmp_path / "t.csv", index=False)
-    left_out = tr.learn(tmp_path / "t.csv", target="y").account.left_out
+    left_out = tr.learn(tmp_path / "t.csv", target="y").training.left_out
     assert left_out == ({name: "it looks like an identifier"} if is_identifier else {})
 
 
@@ -150,14 +150,14 @@ def test_a_slipped_decimal_point_is_named_and_does_no_harm(algorithm):
         is_named = notices.startswith(f"row {row}, column 'target': left out this row")
         assert is_named or slipped[row] < 2 * y.max()
         assert model.evaluate(*fresh)["r2"] > clean.evaluate(*fresh)["r2"] - 0.03
-    assert tr.learn(X, slipped, algorithm=algorithm, outliers="keep").account.n_rows == 600
+    assert tr.learn(X, slipped, algorithm=algorithm, outliers="keep").training.n_rows == 600
 
 
 def test_a_slip_is_told_from_the_tail_of_a_skewed_target():
     X, n_dropped = np.zeros((500, 1)), 0
     for seed in range(20):
         rng = np.random.default_rng(seed)
-        n_dropped += 500 - tr.learn(X, np.exp(1.5 * rng.normal(size=500))).account.n_rows
+        n_dropped += 500 - tr.learn(X, np.exp(1.5 * rng.normal(size=500))).training.n_rows
         prices = np.exp(12 + 0.35 * rng.normal(size=500)).round(-3)
         prices[7] = 10 * np.median(prices)
         assert "row 7, column 'target': left out" in learn(X, prices)[1]
@@ -172,7 +172,7 @@ def test_a_heavy_tail_gets_rules_on_the_signal_with_true_means(seed, options):
     y = np.exp((X[:, 0] > 0) + 0.5 * X[:, 1] + 2 * rng.normal(size=5000))
     model = tr.learn(X, y, **options)
     assert {"x0", "x1"} <= used(model) and model.n_rules < 20
-    assert model.account.n_rows == 5000 and model.check().ok
+    assert model.training.n_rows == 5000 and model.check().ok
     means = pd.Series(y).groupby(model.apply(X)).mean()
     assert {rule.name: rule.outcome for rule in model.ruleset.rules} == pytest.approx(
         means.to_dict(), rel=0.01
@@ -206,7 +206,7 @@ def test_the_order_of_columns_does_not_change_the_model(data, options):
     table = pd.read_csv(data / "credit.csv")
     shuffled = (table.sample(frac=1, axis=1, random_state=seed) for seed in range(3))
     models = [tr.learn(own, target="risk", **options) for own in (table, *shuffled)]
-    assert len({(model.fingerprint, model.account.score) for model in models}) == 1
+    assert len({(model.fingerprint, model.training.score) for model in models}) == 1
     declared = [feature.name for feature in models[0].features]
     assert declared == [name for name in table.columns if name in declared]
 
@@ -307,3 +307,10 @@ def test_one_rule_comes_with_its_true_cause(table, y, options, cause):
     model, notices = learn(table, y, **options)
     assert model.n_rules == 1
     assert re.search(cause, notices), notices
+
+
+def test_distilling_from_a_file_skips_its_blank_rows(credit, data, tmp_path):
+    lines = (data / "credit.csv").read_text().splitlines()
+    (tmp_path / "t.csv").write_text("\n".join([*lines[:9], "," * lines[0].count(","), *lines[9:]]))
+    models = [tr.distill(credit, path) for path in (tmp_path / "t.csv", data / "credit.csv")]
+    assert models[0].fingerprint == models[1].fingerprint

@@ -9,7 +9,7 @@ from support import reference
 from support.random_rules import model_of, random_ruleset
 
 import treerules as tr
-from treerules.core.policies import MonotonePolicy, OutcomePolicy, UnusedPolicy
+from treerules.model.policies import MonotonePolicy, OutcomePolicy, UnusedPolicy
 
 
 def small(seed, **options):

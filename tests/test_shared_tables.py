@@ -12,8 +12,8 @@ from support import reference
 from support.artefacts import ALL_ENGINES, engine_url, python_answers, run_sql, table_of
 
 import treerules as tr
-from treerules.core.program import Program
-from treerules.grow import finishing
+from treerules.learning.grow import finishing
+from treerules.model.rule_model import RuleModel
 
 pytestmark = pytest.mark.shared
 COMPLETE = [
@@ -35,7 +35,7 @@ def test_every_form_gives_the_same_decision(name, algorithm):
     table, target = load(name)
     model = tr.learn(DATA / f"{name}.csv.gz", target=target, algorithm=algorithm)
     assert model.check().ok
-    tree = tr.Model(Program(model.tree))
+    tree = tr.Model(RuleModel.of(model.tree))
     unsimplified = tr.parse(tree.to_text())
     probes = reference.probe_rows(
         unsimplified.ruleset, random.Random(0), 1 + 2000 // unsimplified.n_rules
@@ -138,7 +138,7 @@ def test_one_slipped_target_costs_little():
 def test_a_budget_is_part_of_the_printed_score():
     table, target = load("segment")
     model = tr.learn(table, target=target, algorithm="c45", max_rules=2, cross_validate=True)
-    _, printed, error = model.account.score
+    _, printed, error = model.training.score
     assert abs(printed - model.evaluate(table)["accuracy"]) <= error < 0.011
 
 
@@ -148,7 +148,7 @@ def test_a_budget_is_part_of_the_printed_score():
 )
 def test_raw_files_with_many_valued_text(name, target, least, most_rules):
     model = tr.learn(DATA.parent / "cases" / f"{name}.csv", target=target)
-    assert model.account.score.value >= least and 2 <= model.n_rules <= most_rules
+    assert model.training.score.value >= least and 2 <= model.n_rules <= most_rules
 
 
 def test_the_default_learner_is_as_accurate_as_c50_in_few_rules():

@@ -13,10 +13,10 @@ from support.artefacts import ALL_ENGINES, engine_url, run_sql
 from support.random_rules import NAMES, model_of, random_ruleset
 
 import treerules as tr
-from treerules.sql.dialects import DIALECTS
-from treerules.sql.literals import result_literal
-from treerules.verifying.engines import TABLE, EngineError, engine_named
-from treerules.verifying.probes import probe_table
+from treerules.data.sql.dialects import DIALECTS
+from treerules.data.sql.engines import TABLE, EngineError, engine_named
+from treerules.data.sql.literals import result_literal
+from treerules.review.probes import probe_table
 
 # For each engine: how to spell a value as each type of column, and whether `x <= 0.1` holds.
 TYPED_NUMBERS = {
@@ -62,7 +62,7 @@ def evaluate(engine, rules, column):
     model = tr.parse(f"treerules 1 target y: 0, 1, 2 feature x: {rules}")
     query = f"SELECT {model.to_sql(engine)} AS y FROM (SELECT {column} AS x FROM {TABLE}) q"
     return engine_named(engine_url(engine)).run(
-        probe_table([model.content], model.features).rename_columns(["other"])[:1], query
+        probe_table([model.ruleset], model.features).rename_columns(["other"])[:1], query
     )[1][0][0]
 
 
@@ -139,7 +139,7 @@ def test_an_absent_column_is_an_error(engine, name, churn):
         f'treerules 1 target y: 0, 1 feature {name}: category {{"a"}} rule a: if {name} = '
         f'"a" then 1 otherwise: 0'
     )
-    table = probe_table([churn.content], churn.features).drop_columns("plan")
+    table = probe_table([churn.ruleset], churn.features).drop_columns("plan")
     with pytest.raises(EngineError, match=name):
         engine_named(engine_url(engine)).run(table[:1], model.to_sql(engine, TABLE))
 

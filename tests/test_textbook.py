@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import treerules as tr
-from treerules.prune.cost_complexity import COSTS, PruningPath
+from treerules.learning.prune.cost_complexity import COSTS, PruningPath
 
 
 def close(expected):

@@ -27,7 +27,7 @@ def test_the_score_is_that_of_learning_again_on_each_fold(algorithm, budget):
         for kept, held in cv.split(X)
     ]
     model = tr.learn(X, y, cross_validate=True, **options)
-    assert model.account.score.value == pytest.approx(np.mean(right))
+    assert model.training.score.value == pytest.approx(np.mean(right))
     assert model.fingerprint == tr.learn(X, y, cross_validate=False, **options).fingerprint
 
 
@@ -35,13 +35,13 @@ def test_folds_that_cannot_be_nested_still_give_a_score():
     X, y = seven_classes(300)
     by_group = tr.learn(X, y, groups=np.arange(300) % 3, cv=GroupKFold(3))
     once = tr.learn(X, y, cv=[(range(200), range(200, 300))])
-    assert by_group.account.score.value > 0.75 < once.account.score.value
+    assert by_group.training.score.value > 0.75 < once.training.score.value
     assert "on 100 held-out rows" in once.summary()
 
 
 def test_a_budget_lowers_the_printed_score():
     model = tr.learn(*seven_classes(1400), algorithm="c45", max_rules=2, cross_validate=True)
-    assert model.account.score.value == pytest.approx(2 / 7, abs=0.03)
+    assert model.training.score.value == pytest.approx(2 / 7, abs=0.03)
 
 
 def test_a_large_table_is_scored_on_one_hold_out(monkeypatch):
@@ -55,7 +55,7 @@ def test_validation_rows_score_any_model_and_do_not_change_it(options):
     (X, y), held = seven_classes(500), seven_classes(300, 1)
     model = tr.learn(X, y, validation=held, **options)
     assert model.fingerprint == tr.learn(X, y, **options).fingerprint
-    for metric, value, _ in model.account.given.scores:
+    for metric, value, _ in model.training.given.scores:
         assert value == pytest.approx(model.evaluate(*held)[metric.lower()])
     assert "on 300 validation rows, " in model.summary() and "pruned" not in model.summary()
     assert "also pruned" in tr.learn(X, y, validation=held, prune="rep").summary()
@@ -80,7 +80,7 @@ def test_weights_and_copies_do_not_turn_noise_into_rules(seed):
         tr.learn(np.tile(X, (10, 1)), np.tile(y, 10)),
     ):
         assert model.n_rules == 1
-        assert model.account.score.value == pytest.approx(0.5, abs=0.05)
+        assert model.training.score.value == pytest.approx(0.5, abs=0.05)
 
 
 @pytest.mark.parametrize("weights_as", ["importance", "counts"])
@@ -90,7 +90,7 @@ def test_the_meaning_of_weights_does_not_hang_on_their_size(weights_as, least):
     model = tr.learn(table, target="y", sample_weight="n", weights_as=weights_as)
     assert [rule.counts for rule in model.ruleset.rules] == [(900, least), (100, 800)]
     if weights_as == "counts":
-        assert model.account.score.value == pytest.approx(1700 / (1800 + least))
+        assert model.training.score.value == pytest.approx(1700 / (1800 + least))
 
 
 def test_weights_that_look_like_counts_are_pointed_out():
@@ -123,7 +123,7 @@ def test_rows_that_repeat_by_chance_are_evidence():
     for table in (X, pd.get_dummies(pd.DataFrame(X).astype(str))):
         model = tr.learn(table, rng.random(6000) < rates)
         assert (model.predict(table) == (rates > 0.5)).all()
-        assert model.account.score.value == pytest.approx(0.7, abs=0.02)
+        assert model.training.score.value == pytest.approx(0.7, abs=0.02)
 
 
 def customers(name, is_number=False):
@@ -140,7 +140,7 @@ def test_a_customers_rows_stay_in_one_fold(is_number):
     table = customers("who", is_number)
     model = tr.learn(table, target="y", groups="who")
     assert model.n_rules == 1 and "same 'who' stayed in one fold" in model.summary()
-    assert model.account.score.value < (0.01 if is_number else 0.56)
+    assert model.training.score.value < (0.01 if is_number else 0.56)
     y, who = table.pop("y"), table.pop("who").astype(str)
     assert tr.learn(table, y, groups=who, cv=GroupKFold(4)).n_rules == 1
     estimator = tr.TreeRegressor() if is_number else tr.TreeClassifier()
@@ -151,7 +151,7 @@ def test_a_customers_rows_stay_in_one_fold(is_number):
 def test_repeated_customers_are_grouped_if_their_column_says_so(options):
     with pytest.warns(tr.Notice, match="same 'customer_id' have like targets"):
         model = tr.learn(customers("customer_id"), target="y", **options)
-    assert model.n_rules == 1 and model.account.score.value < 0.56
+    assert model.n_rules == 1 and model.training.score.value < 0.56
 
 
 def test_and_are_pointed_out_if_it_does_not(cli):
@@ -165,4 +165,4 @@ def test_one_group_is_refused_and_rows_without_one_stand_alone():
     X, y = seven_classes(200)
     with pytest.raises(tr.DataError, match="same in every row"):
         tr.learn(X, y, groups=["a"] * 200)
-    assert tr.learn(X, y, groups=["a", "b", *[None] * 198]).account.score.value > 0.75
+    assert tr.learn(X, y, groups=["a", "b", *[None] * 198]).training.score.value > 0.75

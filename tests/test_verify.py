@@ -7,8 +7,8 @@ import pytest
 from support.random_rules import model_of, random_ruleset
 
 import treerules as tr
-from treerules.sql.dialects import DIALECTS
-from treerules.sql.literals import threshold_literal
+from treerules.data.sql.dialects import DIALECTS
+from treerules.data.sql.literals import threshold_literal
 
 
 def faults(sql):

@@ -3,16 +3,26 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from treerules.core.errors import DataError, LimitError, Notice, RuleFileError, TreerulesError
+from treerules.common.errors import (
+    ArgumentError,
+    DataError,
+    LimitError,
+    Notice,
+    RuleFileError,
+    TreerulesError,
+)
 
 if TYPE_CHECKING:
-    from treerules.api import distill, from_model, from_sql, gains, learn, load, parse
-    from treerules.estimators import TreeClassifier as TreeClassifier
-    from treerules.estimators import TreeRegressor as TreeRegressor
-    from treerules.model import Model
+    from treerules.api.estimators import TreeClassifier as TreeClassifier
+    from treerules.api.estimators import TreeRegressor as TreeRegressor
+    from treerules.api.importing import from_model, from_sql
+    from treerules.api.learning import distill, gains, learn
+    from treerules.api.loading import load, parse
+    from treerules.api.model import Model
 
 # The estimators are left out, so that `import *` works without scikit-learn.
 __all__ = [
+    "ArgumentError",
     "DataError",
     "LimitError",
     "Model",
@@ -27,19 +37,27 @@ __all__ = [
     "load",
     "parse",
 ]
-_ESTIMATORS = ("TreeClassifier", "TreeRegressor")
+_HOMES = {
+    "Model": "model",
+    **dict.fromkeys(("load", "parse"), "loading"),
+    **dict.fromkeys(("learn", "gains", "distill"), "learning"),
+    **dict.fromkeys(("from_model", "from_sql"), "importing"),
+    **dict.fromkeys(("TreeClassifier", "TreeRegressor"), "estimators"),
+}
+__version__: str
 
+# Hidden from type checkers, which would otherwise take any misspelt name for one of ours.
+if not TYPE_CHECKING:
 
-def __getattr__(name: str) -> Any:
-    """Imports on first use, which keeps the command line quick to start."""
-    if name == "__version__":
-        return import_module("importlib.metadata").version("treerules")
-    if name not in (*__all__, *_ESTIMATORS):
-        raise AttributeError(f"module 'treerules' has no attribute {name!r}")
-    module = "estimators" if name in _ESTIMATORS else "model" if name == "Model" else "api"
-    globals()[name] = getattr(import_module(f"treerules.{module}"), name)
-    return globals()[name]
+    def __getattr__(name: str) -> Any:
+        """Imports on first use, which keeps the command line quick to start."""
+        if name == "__version__":
+            return import_module("importlib.metadata").version("treerules")
+        if name not in _HOMES:
+            raise AttributeError(f"module 'treerules' has no attribute {name!r}")
+        globals()[name] = getattr(import_module(f"treerules.api.{_HOMES[name]}"), name)
+        return globals()[name]
 
 
 def __dir__() -> list[str]:
-    return [*__all__, *_ESTIMATORS]
+    return sorted({*__all__, *_HOMES})

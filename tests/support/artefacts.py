@@ -6,9 +6,10 @@ import pyarrow as pa
 import pytest
 
 from support import reference
-from treerules.verifying.engines import TABLE, engine_named
-from treerules.verifying.probes import arrow_type
-from treerules.verifying.standalone import run_python
+from treerules.data.sql.engines import TABLE, engine_named
+from treerules.exporters.python_runner import run_python
+from treerules.model.runtime.runner import Runner
+from treerules.review.probes import arrow_type
 
 EMBEDDED = ["sqlite", "duckdb"]
 ALL_ENGINES = EMBEDDED + [
@@ -50,3 +51,9 @@ def python_answers(model, rows):
 def expected_answers(ruleset, rows):
     rules = [reference.the_rule(ruleset, row) for row in rows]
     return [[rule.outcome, rule.name, *reference.scores(rule, ruleset.target)] for rule in rules]
+
+
+def use_kernels(monkeypatch, way):
+    """Makes every prediction run "compiled" or "interpreted"."""
+    choose = {"compiled": lambda kernel: kernel, "interpreted": lambda kernel: kernel.interpreted}
+    monkeypatch.setattr(Runner, "_chosen", lambda _, kernel, rows: choose[way](kernel))

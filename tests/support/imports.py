@@ -10,8 +10,7 @@ import pytest
 import treerules as tr
 from support import reference
 from support.artefacts import run_sql, table_of
-from treerules.core.ensemble import Ensemble
-from treerules.verifying.standalone import run_python
+from treerules.exporters.python_runner import run_python
 
 
 def training_table(n=500, gaps=True, seed=0):
@@ -43,12 +42,7 @@ def notices_of(*arguments, **options):
 
 def with_probes(model, table, gaps=True):
     """The table, and rows at its model's boundaries; in range for libraries that use float32."""
-    content = model.content
-    rulesets = (
-        [m.program.ruleset for m in content.members[:6]]
-        if isinstance(content, Ensemble)
-        else [model.ruleset]
-    )
+    rulesets = model.content.rulesets[:6]
     rows = [
         row for ruleset in rulesets for row in reference.probe_rows(ruleset, random.Random(0), 4)
     ]

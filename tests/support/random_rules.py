@@ -5,10 +5,10 @@ import random
 from dataclasses import replace
 
 from treerules import Model
-from treerules.core.conditions import Bound, Interval, OneOf
-from treerules.core.features import Feature, Kind, Special, Target
-from treerules.core.program import Program
-from treerules.core.rules import Rule, Ruleset
+from treerules.model.conditions import Bound, Interval, OneOf
+from treerules.model.features import Feature, Kind, Special, Target
+from treerules.model.rule_model import RuleModel
+from treerules.model.rules import Rule, Ruleset
 
 NAMES = [
     *("age", "Mixed Case", "select", "rule", "prediction", "if", "class", "date", "inf", "user"),
@@ -134,7 +134,7 @@ def random_ruleset(seed, *, small=False, names=NAMES, labels=None, features_seed
 
 
 def model_of(ruleset):
-    return Model(Program(ruleset))
+    return Model(RuleModel.of(ruleset))
 
 
 def ladder(n_rules):

@@ -4,8 +4,8 @@ import itertools
 import math
 from datetime import UTC, date, datetime, timedelta
 
-from treerules.core.conditions import Interval
-from treerules.core.features import Kind, Special
+from treerules.model.conditions import Interval
+from treerules.model.features import Kind, Special
 
 OTHER = object()
 

@@ -3,33 +3,56 @@
 It exits with 0 on success, 1 on a finding, and 2 on bad input or usage.
 """
 
+import gc
 import io
+import logging
 import signal
 import sys
 import warnings
+from importlib import import_module
+from keyword import iskeyword
 from typing import Annotated, Any
 
 import typer
 
 import treerules
-from treerules.cli import exporting, learning, predicting, reviewing
-from treerules.core.errors import Notice, TreerulesError
+from treerules.common.errors import Notice, TreerulesError
 
-app = typer.Typer(
-    help="Decision trees as short, exclusive rules that compile to SQL and standalone Python.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-for command in (
-    *(learning.learn, predicting.predict, exporting.export, reviewing.check, reviewing.diff),
-    *(exporting.verify, predicting.explain, reviewing.evaluate, reviewing.report),
-    *(reviewing.simplify, reviewing.fmt, learning.gains, learning.distill),
-):
-    app.command()(command)
-app.command("import")(exporting.import_)
+OBJECTS_BETWEEN_COLLECTIONS = 200_000
+# Each command, and the file in this folder that has it.
+COMMANDS = {
+    "learn": "learning",
+    "predict": "predicting",
+    "export": "exporting",
+    "check": "reviewing",
+    "diff": "reviewing",
+    "verify": "exporting",
+    "explain": "predicting",
+    "evaluate": "reviewing",
+    "report": "reviewing",
+    "simplify": "reviewing",
+    "fmt": "reviewing",
+    "gains": "learning",
+    "distill": "learning",
+    "import": "importing",
+}
+
+
+def _app(wanted: str | None) -> typer.Typer:
+    """With just the command that is wanted, so that no other's libraries are loaded."""
+    app = typer.Typer(
+        help="Decision trees as short, exclusive rules that compile to SQL and standalone Python.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(_options)
+    for name in [wanted] if wanted and wanted in COMMANDS else COMMANDS:
+        module = import_module(f"treerules.cli.{COMMANDS[name]}")
+        app.command(name)(getattr(module, f"{name}_" if iskeyword(name) else name))
+    return app
 
 
 def _show_version(is_asked: bool) -> None:
@@ -38,7 +61,6 @@ def _show_version(is_asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _options(
     version: Annotated[
         bool,
@@ -57,7 +79,7 @@ def run(arguments: list[str]) -> int:
         warnings.simplefilter("default", Notice)
         warnings.showwarning = _show_notice
         try:
-            app(arguments, prog_name="treerules")
+            _app(next(iter(arguments), None))(arguments, prog_name="treerules")
         except SystemExit as stop:
             return int(stop.code or 0)
         except TreerulesError as error:
@@ -83,6 +105,10 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    # The process is ours, so these settings are too. Rules are many small objects with no cycles,
+    # and what sqlglot cannot read ends in an error of our own.
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    logging.getLogger("sqlglot").setLevel(logging.ERROR)
     # Being told to stop must clean up as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # Database drivers need both of these as they are.

@@ -1,11 +1,9 @@
-"""What the commands share: options for reading data, and ways to give a result."""
+"""What the commands share: their common arguments, and ways to give a result."""
 
-import inspect
 import json
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import wraps
 from pathlib import Path
 from threading import Timer
 from typing import Annotated, Any
@@ -13,8 +11,8 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from treerules.core.errors import TreerulesError
-from treerules.core.files import replacing
+from treerules.common.errors import TreerulesError
+from treerules.common.files import write_file
 
 ModelPath = Annotated[str, Argument(metavar="MODEL", help="A rule file.", show_default=False)]
 DataPath = Annotated[
@@ -39,61 +37,6 @@ Weight = Annotated[
 SECONDS_BEFORE_PROGRESS = 0.7
 
 
-def _reading(
-    encoding: Annotated[
-        str, Option(help="Of a text file, such as cp1252, gbk or utf-16.")
-    ] = "utf-8",
-    separator: Annotated[
-        str | None, Option(help="Between cells: one character, 'tab' or 'space'.")
-    ] = None,
-    decimal: Annotated[
-        str | None, Option(metavar="point|comma", help="How to read 1,234 and 1.234.")
-    ] = None,
-    date_order: Annotated[
-        str | None, Option(metavar="dmy|mdy", help="How to read 01/02/2024.")
-    ] = None,
-    missing: Annotated[
-        list[str] | None, Option(metavar="WORD", help="A further word for missing; repeatable.")
-    ] = None,
-    sheet: Annotated[str | None, Option(help="The sheet of a workbook.")] = None,
-    header_row: Annotated[int | None, Option(help="The row of column names, from 1.")] = None,
-    no_header: Annotated[
-        bool, Option("--no-header", help="Name the columns column_1, column_2 and so on.")
-    ] = False,
-    skip_footer: Annotated[int, Option(help="Rows to leave out at the end.")] = 0,
-    rename_duplicates: Annotated[
-        bool, Option("--rename-duplicates", help="Number repeated column names.")
-    ] = False,
-) -> None:
-    """Only its signature is used."""
-
-
-def with_options(
-    group: Callable[..., None], name: str
-) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """Adds a function's parameters to a command, which gets those given as one dict, `name`."""
-    shared = inspect.signature(group).parameters
-
-    def decorate(command: Callable[..., None]) -> Callable[..., None]:
-        @wraps(command)
-        def wrapper(**arguments: Any) -> None:
-            given = {
-                key: value for key in shared if (value := arguments.pop(key)) != shared[key].default
-            }
-            command(**arguments, **{name: given})
-
-        own = [p for p in inspect.signature(command).parameters.values() if p.name != name]
-        parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (*own, *shared.values())]
-        wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-        wrapper.__annotations__ = {p.name: p.annotation for p in parameters}
-        return wrapper
-
-    return decorate
-
-
-reads_data = with_options(_reading, "reading")
-
-
 def refuse_to_overwrite(output: str | None, *inputs: str | None) -> None:
     for source in filter(None, inputs):
         if (
@@ -106,13 +49,11 @@ def refuse_to_overwrite(output: str | None, *inputs: str | None) -> None:
 
 
 def deliver(content: str | bytes, output: str | None) -> None:
-    data = content.encode() if isinstance(content, str) else content
-    if output in (None, "-"):
+    if output is None or output == "-":
         sys.stdout.flush()
-        sys.stdout.buffer.write(data)
-        return
-    with replacing(str(output)) as draft:
-        draft.write_bytes(data)
+        sys.stdout.buffer.write(content.encode() if isinstance(content, str) else content)
+    else:
+        write_file(output, content)
 
 
 def print_json(document: Any) -> None:

@@ -17,12 +17,12 @@ from treerules.cli.common import (
     Output,
     conclude,
     progress_bar,
-    reads_data,
     refuse_to_overwrite,
 )
-from treerules.core.errors import DataError, TreerulesError
-from treerules.core.files import replacing
-from treerules.data.options import ReadOptions
+from treerules.cli.flags import reads_data
+from treerules.common.errors import DataError, TreerulesError
+from treerules.common.files import replacing
+from treerules.data.options import read_options
 
 Fixed = Annotated[
     list[str] | None,
@@ -59,15 +59,15 @@ def predict(
     fixed: Fixed = None,
     to: Wanted = None,
     *,
-    reading: dict[str, Any],
+    options: dict[str, Any],
 ) -> None:
     """Write the table with a prediction and a rule for each row.
 
     The output is CSV, unless its name ends in .tsv, .jsonl, .parquet or .xlsx.
     """
+    from treerules.api.scoring import Scorer
     from treerules.data.files import read_batches
     from treerules.data.output import writer_for
-    from treerules.scoring import Scorer
 
     refuse_to_overwrite(output, model, data)
     if (fixed or to) and not reasons:
@@ -80,7 +80,7 @@ def predict(
         writer_for(output, file) as writer,
         progress_bar("Predicting", None) as progress,
     ):
-        scorer.write(read_batches(data, ReadOptions(**reading)), writer, progress)
+        scorer.write(read_batches(data, read_options(options)), writer, progress)
 
 
 @reads_data
@@ -95,19 +95,20 @@ def explain(
     to: Wanted = None,
     as_json: AsJson = False,
     *,
-    reading: dict[str, Any],
+    options: dict[str, Any],
 ) -> None:
     """Show why one row gets its prediction, and what would change it."""
     from treerules.data.encoding import Encoder
     from treerules.data.files import read_batches
+    from treerules.review.explain import Explainer
 
     loaded, n_before = treerules.load(model), 0
-    explainer = loaded.explainer(fixed or (), to)
+    explainer = Explainer(loaded.program, fixed or (), to)
     if row < 1:
         raise DataError(f"there is no row {row}; the first row below the header is 1")
-    for table in read_batches(data, ReadOptions(**reading)):
+    for table in read_batches(data, read_options(options)):
         if row <= n_before + table.n_rows:
-            rows = Encoder(loaded.ruleset.used_features).rows(table)
+            rows = Encoder(loaded.program.features).rows(table)
             return conclude(
                 next(explainer.explain(rows.only(slice(row - n_before - 1, row - n_before)))),
                 as_json,

@@ -17,12 +17,12 @@ from treerules.cli.common import (
     conclude,
     deliver,
     print_json,
-    reads_data,
     refuse_to_overwrite,
 )
-from treerules.core.errors import TreerulesError
-from treerules.core.files import read_text
-from treerules.data.options import ReadOptions
+from treerules.cli.flags import reads_data
+from treerules.common.errors import TreerulesError
+from treerules.common.files import read_text
+from treerules.data.options import read_options
 
 ModelPaths = Annotated[
     list[str], Argument(metavar="MODEL...", help="Rule files.", show_default=False)
@@ -33,10 +33,13 @@ def check(models: ModelPaths, as_json: AsJson = False) -> None:
     """Find overlaps, gaps, broken policies and needless parts, over every possible row."""
     results, is_unreadable = [], False
     for path in models:
+        # An error in reading names the file already.
+        place = ""
         try:
-            results.append(treerules.load(path).check())
+            model, place = treerules.load(path), f"{path}: "
+            results.append(model.check())
         except TreerulesError as error:
-            print(error if path in str(error) else f"{path}: {error}", file=sys.stderr)
+            print(f"{place}{error}", file=sys.stderr)
             is_unreadable = True
     documents = [result.to_dict() for result in results] if as_json else []
     if documents:
@@ -53,10 +56,10 @@ def diff(
     data: DataOption = None,
     as_json: AsJson = False,
     *,
-    reading: dict[str, Any],
+    options: dict[str, Any],
 ) -> None:
     """Show every region where two models decide or score differently."""
-    result = treerules.load(old).diff(treerules.load(new), data, **reading)
+    result = treerules.load(old).diff(treerules.load(new), data, **options)
     conclude(result, as_json, has_findings=bool(result.changes or result.score_changes))
 
 
@@ -82,18 +85,18 @@ def evaluate(
     ] = None,
     as_json: AsJson = False,
     *,
-    reading: dict[str, Any],
+    options: dict[str, Any],
 ) -> None:
     """Measure a model, and each of its rules, on rows whose answers are known."""
     from treerules.data.files import read_examples
-    from treerules.review.evaluate import with_score_changes
+    from treerules.review.recount import with_score_changes
 
     refuse_to_overwrite(output, data)
     if output and not update:
         raise TreerulesError("-o is where --update writes the rule file; add --update")
     if refit and not update:
         raise TreerulesError("--refit changes the file that --update writes; add --update")
-    loaded, table = treerules.load(model), read_examples(data, ReadOptions(**reading))
+    loaded, table = treerules.load(model), read_examples(data, read_options(options))
     measured = (
         loaded.recount(table, target, sample_weight=weight, refit=refit) if update else loaded
     )
@@ -112,12 +115,12 @@ def report(
     dialect: Annotated[str, Option(help="Of the SQL shown.")] = "duckdb",
     output: Output = None,
     *,
-    reading: dict[str, Any],
+    options: dict[str, Any],
 ) -> None:
     """Write one offline HTML page for a reviewer to sign."""
     refuse_to_overwrite(output, model, data, against)
     earlier = treerules.load(against) if against else None
-    deliver(treerules.load(model).report(data, earlier, dialect, **reading), output)
+    deliver(treerules.load(model).report(data, earlier, dialect, **options), output)
 
 
 def simplify(
@@ -153,7 +156,9 @@ def fmt(
     formatted = {path: treerules.parse(text, path).to_text() for path, text in texts.items()}
     changed = [path for path in texts if formatted[path] != texts[path].replace("\r\n", "\n")]
     for path in changed:
-        if not check:
+        if check:
+            print(f"{path}: would be reformatted")
+        else:
             deliver(formatted[path], path)
-        print(f"{path}: {'would be ' * check}reformatted", file=sys.stdout if check else sys.stderr)
+            print(f"{path}: reformatted", file=sys.stderr)
     raise typer.Exit(int(check and bool(changed)))

@@ -8,11 +8,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from treerules.core.dataset import Column
-from treerules.core.errors import DataError, LimitError, notify
-from treerules.core.features import Category, Feature, Kind
-from treerules.core.names import fold
+from treerules.common.errors import DataError, LimitError, notify
+from treerules.common.names import fold
 from treerules.data.distinct import DOUBTFUL_WORDS, MISSING_WORDS, Distinct
+from treerules.model.dataset import Column
+from treerules.model.features import Category, Feature, Kind
 
 MAX_CATEGORIES = 60_000
 _INTEGER = re.compile(r"(0|-?[1-9][0-9]{0,17})(\.0+)?")
@@ -139,7 +139,7 @@ def _merge_spellings(column: Distinct, rows_with: dict[Category, int]) -> dict[C
     if merged := [sorted(group) for group in groups.values() if len(group) > 1]:
         listed = "; ".join(" and ".join(map(repr, group)) for group in merged[:3])
         option = column.table.origin.option("exact_spelling", True)
-        more = f" (and {len(merged) - 3} more)" * (len(merged) > 3)
+        more = f" (and {len(merged) - 3} more)" if len(merged) > 3 else ""
         notify(
             f"{column.table.place(column.name)}: took {listed}{more} as one value; "
             f"{option} keeps them apart"

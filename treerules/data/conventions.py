@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from treerules.core.errors import DataError
+from treerules.common.errors import DataError
 from treerules.data.distinct import Distinct, Flags
 from treerules.data.table import is_text
 
@@ -28,7 +28,7 @@ class Convention:
         cells show can lead to a refusal, but never to another value.
         """
         origin, key = column.table.origin, f"{self.option} {column.name}"
-        if given := getattr(origin.options, self.option):
+        if given := origin.options.get(self.option):
             origin.conventions[key] = str(given)
             return origin.conventions[key]
         shown = self._shown_by(readings)

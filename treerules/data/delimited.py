@@ -14,9 +14,9 @@ from typing import TextIO
 import numpy as np
 import pyarrow as pa
 
-from treerules.core.errors import DataError, LimitError
+from treerules.common.errors import DataError, LimitError
 from treerules.data import layouts
-from treerules.data.grids import HEAD_ROWS, Header, filled_width, find_header, wrong_width
+from treerules.data.cell_rows import HEAD_ROWS, HeaderRow, filled_width, find_header, wrong_width
 from treerules.data.records import (
     MAX_ROW_BYTES,
     Records,
@@ -37,7 +37,7 @@ def is_gzipped(path: Path) -> bool:
 
 
 def lines_of(path: Path, origin: Origin) -> Generator[str, None, None]:
-    encoding = codecs.lookup(origin.options.encoding).name
+    encoding = codecs.lookup(origin.options["encoding"]).name
     opener = gzip.open if is_gzipped(path) else open
     file: TextIO
     with opener(path, "rt", encoding=encoding.replace("utf-8-sig", "utf-8"), newline="") as file:
@@ -97,7 +97,7 @@ def _as_plain_text(path: Path, origin: Origin, copy: Path) -> Path:
     with closing(lines_of(path, origin)) as lines:
         top = _top(lines, origin)
         everything: Iterable[str] = chain(top, lines)
-        separator = origin.options.separator or ("," if is_arff else _find_separator(top))
+        separator = origin.options["separator"] or ("," if is_arff else _find_separator(top))
         gap = layouts.gap_between_columns(top) if separator in (None, " ") else None
         separator = origin.separator = "\t" if gap else separator or ","
         if is_arff:
@@ -106,7 +106,7 @@ def _as_plain_text(path: Path, origin: Origin, copy: Path) -> Path:
             everything = layouts.aligned_as_tsv(everything, gap)
         elif (spaced := _is_spaced(top, separator)) or layouts.has_spaced_quotes(top, separator):
             everything = layouts.without_padding(everything, separator, spaced)
-        elif not is_gzipped(path) and codecs.lookup(origin.options.encoding).name.startswith(
+        elif not is_gzipped(path) and codecs.lookup(origin.options["encoding"]).name.startswith(
             "utf-8"
         ):
             return path
@@ -144,7 +144,7 @@ def _find_separator(top: list[str]) -> str | None:
     return best if n_even and 2 * n_even >= min(sum(1 for line in top if line.strip()), 4) else None
 
 
-def _tables(path: Path, header: Header, origin: Origin, stream: bool) -> Iterator[Table]:
+def _tables(path: Path, header: HeaderRow, origin: Origin, stream: bool) -> Iterator[Table]:
     assert origin.separator is not None
     survey, n_before, is_checked = _Survey(path, header, origin), 0, False
     batches = read_records(path, origin.separator, header.width, stream)
@@ -165,8 +165,8 @@ def _tables(path: Path, header: Header, origin: Origin, stream: bool) -> Iterato
         is_kept = ~is_blank
         if origin.keeps_blank_rows and (is_blank & ((rank < n_before) | bool(following))).any():
             is_kept |= survey.is_record(rank, is_blank)
-        if origin.options.skip_footer:
-            is_kept &= rank < survey.n_filled - origin.options.skip_footer
+        if origin.options["skip_footer"]:
+            is_kept &= rank < survey.n_filled - origin.options["skip_footer"]
         for at in np.flatnonzero(is_kept & (widths > 0))[:1]:
             raise wrong_width(origin, int(numbers[at]), int(widths[at]), len(header.names))
         if not is_kept.all():
@@ -175,7 +175,7 @@ def _tables(path: Path, header: Header, origin: Origin, stream: bool) -> Iterato
 
 
 def _below(
-    header: Header, records: Records, n_above: int | None = None
+    header: HeaderRow, records: Records, n_above: int | None = None
 ) -> tuple[list[Cells], Cells, Cells]:
     """The header's columns, each record's number, and its width if that is wrong, or else 0."""
     columns, numbers, misfits = records
@@ -211,7 +211,7 @@ class _Survey:
     it miscounts the rows.
     """
 
-    def __init__(self, path: Path, header: Header, origin: Origin) -> None:
+    def __init__(self, path: Path, header: HeaderRow, origin: Origin) -> None:
         self._path, self._header, self._separator = path, header, origin.separator or ","
 
     @cached_property

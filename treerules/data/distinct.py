@@ -7,9 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from treerules.core.dataset import Column
-from treerules.core.features import Feature
 from treerules.data.table import Cells, Table, is_text, to_arrow
+from treerules.model.dataset import Column
+from treerules.model.features import Feature
 
 Flags = NDArray[np.bool_]
 

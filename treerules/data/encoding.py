@@ -6,16 +6,15 @@ from functools import partial
 
 import numpy as np
 
-from treerules.core.dataset import Column, Dataset
-from treerules.core.errors import DataError, did_you_mean, notify
-from treerules.core.features import Category, Feature, Kind, Special, Target
+from treerules.common.errors import DataError, notify
 from treerules.data.categories import integer_in, spelling_key, typed_values
 from treerules.data.distinct import DOUBTFUL_WORDS, MISSING_WORDS, Distinct
 from treerules.data.ordered import read_ordered
 from treerules.data.table import Table
-from treerules.data.training import locate, read_weights
-from treerules.language.spelling import spell_value
-from treerules.runtime.rows import Rows
+from treerules.model.dataset import Column
+from treerules.model.features import Category, Feature, Kind, Special
+from treerules.model.language.spelling import spell_value
+from treerules.model.runtime.rows import Rows
 
 _TRUTH = {"true": True, "t": True, "1": True, "1.0": True} | dict.fromkeys(
     ("false", "f", "0", "0.0"), False
@@ -42,7 +41,7 @@ class Encoder:
         columns = [
             read_ordered(table, name, feature, may_guess=False)
             if feature.is_ordered
-            else self._codes(Distinct(table, name, feature), feature)
+            else self.codes(Distinct(table, name, feature), feature)
             for name, feature in zip(names, self.features, strict=True)
         ]
         self._count_gaps(table, columns)
@@ -62,7 +61,7 @@ class Encoder:
         matrix, names = table.matrix, [feature.name for feature in self.features]
         is_plain = (
             type(matrix) is np.ndarray
-            and not table.origin.options.missing
+            and not table.origin.options["missing"]
             and matrix.dtype in (np.float32, np.float64)
             and all(stride >= 0 and not stride % matrix.itemsize for stride in matrix.strides)
         )
@@ -80,11 +79,9 @@ class Encoder:
     def report(self) -> None:
         for feature in self.features:
             if (n_gaps := self.stood_in[feature.name]) > MANY_GAPS * self._n_rows:
-                stand_in = feature.missing_as
-                value = feature.value_at(stand_in) if isinstance(stand_in, float) else stand_in
                 notify(
                     f"column {feature.name!r}: {n_gaps:,} of {self._n_rows:,} rows have no value, "
-                    f"and were treated as {spell_value(value)}"
+                    f"and were treated as {spell_value(feature.stand_in)}"
                 )
             for spelling, category in list(self.cleaned[feature.name].items())[:5]:
                 notify(
@@ -103,7 +100,7 @@ class Encoder:
                     f"({examples}), treated as {treated}"
                 )
 
-    def _codes(self, column: Distinct, feature: Feature) -> Column:
+    def codes(self, column: Distinct, feature: Feature) -> Column:
         values = typed_values(column)
         wanted = type(feature.categories[0]) if feature.categories else None
         known = feature.codes
@@ -136,8 +133,9 @@ class Encoder:
         if isinstance(value, str):
             word = value.strip()
             # Where other values count as missing anyway, a doubtful word needs no notice.
-            words = MISSING_WORDS + DOUBTFUL_WORDS * (feature.other_as is Special.MISSING)
-            is_usual = origin.is_untyped and word in words and spelling_key(word) not in by_key
+            is_doubtful = word in DOUBTFUL_WORDS and feature.other_as is Special.MISSING
+            is_word = word in MISSING_WORDS or is_doubtful
+            is_usual = origin.is_untyped and is_word and spelling_key(word) not in by_key
             # A feature that says what means missing is taken at its word, in any kind of table.
             is_usual &= not (feature.missing_codes and feature.keeps_other)
             if is_usual or word in column.table.missing_in(column.name):
@@ -200,44 +198,3 @@ def with_values_in(table: Table, feature: Feature) -> Feature:
     found = (_as_type(column, at, value, feature) for at, value in enumerate(typed_values(column)))
     categories = dict.fromkeys([*feature.codes, *(value for value in found if value is not None)])
     return Feature(feature.name, feature.kind, tuple(categories))
-
-
-def labelled_set(
-    table: Table, encoder: Encoder, target: Target, outcomes: object = None, weights: object = None
-) -> Dataset:
-    """The rows that have a target, which is the model's own column unless `outcomes` is given."""
-    source, name = locate(table, target.name if outcomes is None else outcomes, "target")
-    if target.is_number:
-        truth = read_ordered(source, name, Feature(name, Kind.NUMBER)).astype(np.float64)
-        if (infinite := np.isinf(truth)).any():
-            place = source.place(name, int(np.argmax(infinite)))
-            raise DataError(f"{place}: the target is infinite; correct or empty the cell")
-        usable = ~np.isnan(truth)
-    else:
-        column = Distinct(source, name)
-        # Learning takes the spellings of a label as one, so this must too.
-        by_key = {spelling_key(label): label for label in target.labels if isinstance(label, str)}
-        texts = [
-            text
-            for text in column.values.to_pylist()
-            if isinstance(text, str) and text not in target.labels
-        ]
-        spellings = tuple(
-            (text, by_key[key]) for text in texts if (key := spelling_key(text)) in by_key
-        )
-        labels = Feature(name, Kind.CATEGORY, target.labels, spellings)
-        truth = Encoder([labels])._codes(column, labels)
-        if (unknown := truth == labels.other_code).any():
-            place, value = column.first(np.arange(len(column)) == column.index[np.argmax(unknown)])
-            remedy = did_you_mean(value, target.labels) or f"; its labels are {list(target.labels)}"
-            raise DataError(f"{place}: the model has no label {value!r}{remedy}")
-        usable = truth != labels.missing_code
-    if not usable.any():
-        raise DataError(f"{source.place(name)}: no row has a target to compare with")
-    if dropped := int((~usable).sum()):
-        notify(f"left out {dropped:,} row{'s' * (dropped > 1)} with no {name!r}")
-    row_weights = None if weights is None else read_weights(*locate(table, weights, "weight"))
-    dataset = Dataset(
-        tuple(encoder.features), tuple(encoder.encode(table)), target, truth, row_weights
-    )
-    return dataset if usable.all() else dataset.take(np.flatnonzero(usable))

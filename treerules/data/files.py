@@ -16,10 +16,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from treerules.core.errors import DataError, did_you_mean, notify
+from treerules.common.errors import DataError, did_you_mean, notify
+from treerules.data.cell_rows import HEAD_ROWS, batches_of_rows, filled_width, find_header
 from treerules.data.delimited import lines_of, read_delimited
 from treerules.data.frames import table_of
-from treerules.data.grids import HEAD_ROWS, batches_of_rows, filled_width, find_header
 from treerules.data.options import ReadOptions
 from treerules.data.stray_rows import refuse_repeated_header, refuse_total_row
 from treerules.data.table import Origin, Table
@@ -38,7 +38,7 @@ def read_examples(data: Any, options: ReadOptions) -> Table:
     (table,) = read_batches(data, options, stream=False, keeps_blank_rows=False)
     if table is not data and table.origin.is_untyped:
         refuse_repeated_header(table)
-        if not options.skip_footer:
+        if not options["skip_footer"]:
             refuse_total_row(table)
     return table
 
@@ -70,7 +70,7 @@ def read_batches(
 
 
 def _checked(table: Table) -> Table:
-    if isinstance(by_column := table.origin.options.missing, Mapping):
+    if isinstance(by_column := table.origin.options["missing"], Mapping):
         for name in by_column:
             table.require(name)
     return table
@@ -124,7 +124,7 @@ def _read_workbook(path: Path, origin: Origin, stream: bool) -> Iterator[Table]:
     try:
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
             read_sheet = cache(partial(book.get_sheet_by_name, load_merged_cells=False))
-            if (sheet := origin.options.sheet) is None:
+            if (sheet := origin.options["sheet"]) is None:
                 shown = [
                     s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible
                 ]
@@ -141,7 +141,7 @@ def _read_workbook(path: Path, origin: Origin, stream: bool) -> Iterator[Table]:
             rows: list[Any] = [[]] * (cells.start or (0,))[0] + cells.to_python()
     except CalamineError as error:
         raise DataError(f"cannot read {origin} as a workbook ({error}); save it as xlsx") from None
-    header = find_header(rows[: HEAD_ROWS + (origin.options.header_row or 0)], origin)
+    header = find_header(rows[: HEAD_ROWS + (origin.options["header_row"] or 0)], origin)
     while len(rows) > header.row and not filled_width(rows[-1]):
         rows.pop()
     width = max(map(len, rows))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from treerules.core.errors import DataError
+from treerules.common.errors import DataError
 from treerules.data.options import ReadOptions
 from treerules.data.table import Cells, Origin, Table
 

@@ -5,11 +5,11 @@ import re
 import numpy as np
 import pyarrow.compute as pc
 
-from treerules.core.dataset import Column
-from treerules.core.features import Kind
 from treerules.data.distinct import Distinct
 from treerules.data.ordered import Ordered
 from treerules.data.table import Table
+from treerules.model.dataset import Column
+from treerules.model.features import Kind
 
 _SOMEONE = re.compile(
     r"(?i)(.*[\W_])??(customer|cust|client|patient|user|account|member|subject|person|household"
@@ -33,7 +33,7 @@ def may_name_groups(name: str) -> bool:
 
 def is_identifier(table: Table, name: str, column: Ordered | Distinct) -> bool:
     is_named = may_name_groups(name) or bool(_ROW.fullmatch(name))
-    is_named &= not table.origin.options.no_header
+    is_named &= not table.origin.options["no_header"]
     if isinstance(column, Distinct):
         counts = column.counts[~column.is_vacant] if column.is_text else column.counts
         is_long_enough = counts.sum() >= (4 if is_named else 12)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from treerules.core.errors import DataError
+from treerules.common.errors import DataError
 from treerules.data.table import Origin
 
 _QUOTED = r'"(?:[^"]|"")*"'
@@ -77,7 +77,7 @@ def without_padding(lines: Iterable[str], separator: str, everywhere: bool) -> I
     """Removes the spaces around quoted cells, and maybe those that start any cell."""
     mark = re.escape(separator)
     quoted = rf"(?<![^{mark}\r\n]) *({_QUOTED}) *(?![^{mark}\r\n])"
-    pattern = re.compile(quoted + rf"|(?<={mark}) +" * everywhere)
+    pattern = re.compile(rf"{quoted}|(?<={mark}) +" if everywhere else quoted)
     held = ""
     for line in lines:
         held += line

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from treerules.core.errors import DataError
+from treerules.common.errors import DataError
 from treerules.data.conventions import Convention, Readings
 from treerules.data.distinct import Distinct, Flags, flags
 from treerules.data.table import Cells, Table, contains_any
@@ -35,7 +35,9 @@ def plain_numbers(
 ) -> NDArray[np.float64] | None:
     """The quick way, for text that is all numbers as a program writes them."""
     cells, origin = table.cells(name), table.origin
-    if (origin.options.decimal or written or origin.conventions.get(f"decimal {name}")) == "comma":
+    if (
+        origin.options["decimal"] or written or origin.conventions.get(f"decimal {name}")
+    ) == "comma":
         return None
     try:
         cells[:PROBE_ROWS].cast(pa.float64())
@@ -43,7 +45,7 @@ def plain_numbers(
     except pa.ArrowInvalid:
         return None
     if origin.is_untyped and "point" not in (
-        origin.options.decimal,
+        origin.options["decimal"],
         origin.conventions.get(f"decimal {name}"),
     ):
         is_plainly_decimal = pc.any(

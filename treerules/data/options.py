@@ -1,71 +1,101 @@
-"""How to read a data file, where that cannot be told from the file."""
+"""How to read a data file, and which of its columns to learn from, where that cannot be told."""
 
 import codecs
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, TypedDict
+from typing import Annotated, Any, TypedDict
 
-from treerules.core.errors import TreerulesError, require_choice
+from treerules.common.errors import TreerulesError
+from treerules.common.options import Option, settled, whole_from
+from treerules.model.features import Category
 
-# For every column, or by column.
-Missing = Sequence[Any] | Mapping[str, Sequence[Any]]
-
-
-class ReadArguments(TypedDict, total=False):
-    """`ReadOptions` as keyword arguments."""
-
-    encoding: str
-    separator: str | None
-    decimal: str | None
-    date_order: str | None
-    missing: Missing
-    sheet: str | None
-    header_row: int | None
-    no_header: bool
-    skip_footer: int
-    rename_duplicates: bool
+Columns = Sequence[str | int]
+_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
 
 
-@dataclass(frozen=True)
-class ReadOptions:
-    encoding: str = "utf-8"
-    separator: str | None = None
-    decimal: str | None = None
-    date_order: str | None = None
-    missing: Missing = ()
-    sheet: str | None = None
-    header_row: int | None = None
-    no_header: bool = False
-    skip_footer: int = 0
-    rename_duplicates: bool = False
+class ReadOptions(TypedDict, total=False):
+    encoding: Annotated[str, Option("utf-8", "Of a text file, such as cp1252, gbk or utf-16.")]
+    separator: Annotated[
+        str | None, Option(None, "Between cells: one character, 'tab' or 'space'.")
+    ]
+    decimal: Annotated[str | None, Option(None, "How to read 1,234 and 1.234.", ("point", "comma"))]
+    date_order: Annotated[str | None, Option(None, "How to read 01/02/2024.", ("dmy", "mdy"))]
+    missing: Annotated[
+        Sequence[Any] | Mapping[str, Sequence[Any]] | float | None,
+        Option((), "Further words for missing; in Python, also by column.", metavar="WORD"),
+    ]
+    sheet: Annotated[str | None, Option(None, "The sheet of a workbook.")]
+    header_row: Annotated[
+        int | None, Option(None, "The row of column names, from 1.", allowed=whole_from(1))
+    ]
+    no_header: Annotated[bool, Option(False, "Name the columns column_1, column_2 and so on.")]
+    skip_footer: Annotated[int, Option(0, "Rows to leave out at the end.", allowed=whole_from(0))]
+    rename_duplicates: Annotated[bool, Option(False, "Number repeated column names.")]
 
-    def __post_init__(self) -> None:
-        try:
-            "".encode(codecs.lookup(self.encoding).name)
-        except LookupError:
-            raise TreerulesError(
-                f"unknown encoding {self.encoding!r}; try utf-8, cp1252, gbk or utf-16"
-            ) from None
-        named = {"tab": "\t", "\\t": "\t", "space": " "}
-        object.__setattr__(self, "separator", named.get(self.separator or "", self.separator))
-        given = self.missing
-        if isinstance(given, Mapping):
-            object.__setattr__(self, "missing", {str(key): _words(given[key]) for key in given})
-        else:
-            object.__setattr__(self, "missing", _words(given))
-        if self.no_header and self.header_row:
-            raise TreerulesError("give header_row or no_header, not both")
-        mark = self.separator
-        if mark is not None and (len(mark) != 1 or not mark.isascii() or mark in '"\r\n'):
+
+def read_options(given: Mapping[str, Any]) -> ReadOptions:
+    options = settled(ReadOptions, given)
+    if not given:
+        return options
+    try:
+        "".encode(codecs.lookup(options["encoding"]).name)
+    except LookupError:
+        raise TreerulesError(
+            f"unknown encoding {options['encoding']!r}; try utf-8, cp1252, gbk or utf-16"
+        ) from None
+    if isinstance(missing := options["missing"], Mapping):
+        options["missing"] = {str(column): _words(missing[column]) for column in missing}
+    else:
+        options["missing"] = _words(missing)
+    if options["no_header"] and options["header_row"]:
+        raise TreerulesError("give header_row or no_header, not both")
+    if (mark := options["separator"]) is not None:
+        options["separator"] = mark = _SEPARATORS.get(mark, mark)
+        if len(mark) != 1 or not mark.isascii() or mark in '"\r\n':
             raise TreerulesError(f"the separator is {mark!r} but must be one character, or 'tab'")
-        if self.decimal is not None:
-            require_choice("decimal", self.decimal, ("point", "comma"))
-        if self.date_order is not None:
-            require_choice("date_order", self.date_order, ("dmy", "mdy"))
-        if self.skip_footer < 0 or (self.header_row is not None and self.header_row < 1):
-            raise TreerulesError("header_row counts from 1, and skip_footer cannot be negative")
+    return options
 
 
 def _words(given: Any) -> tuple[str, ...]:
     listed = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
     return tuple(str(word).strip() for word in listed if word is not None)
+
+
+def _orders(entries: list[str]) -> dict[str, list[str]]:
+    return {name: order.split(",") for name, order in (entry.split("=", 1) for entry in entries)}
+
+
+class ColumnTypes(TypedDict, total=False):
+    """Columns are given by name or by position."""
+
+    categorical: Annotated[Columns, Option((), "Columns to read as categories.", metavar="COLUMN")]
+    number: Annotated[
+        Columns, Option((), "Columns to read as numbers, even 007.", metavar="COLUMN")
+    ]
+    ordered: Annotated[
+        Mapping[str, Sequence[Category]] | None,
+        Option(
+            None,
+            "Columns of categories with an order, each with its values from lowest to highest.",
+            metavar="COLUMN=LOW,…,HIGH",
+            from_text=_orders,
+        ),
+    ]
+    exact_spelling: Annotated[bool, Option(False, "Keep 'Basic' and 'basic' apart.")]
+
+
+class Selection(ColumnTypes, total=False):
+    features: Annotated[
+        Columns | None, Option(None, "Use only these columns.", flag="--feature", metavar="COLUMN")
+    ]
+    ignore: Annotated[Columns, Option((), "Columns to leave out.", metavar="COLUMN")]
+    task: Annotated[
+        str,
+        Option(
+            "auto",
+            "Whether the target is labels or a number.",
+            ("auto", "classification", "regression"),
+        ),
+    ]
+    exact_labels: Annotated[
+        bool, Option(False, "Keep the target's spellings apart.", has_flag=False)
+    ]

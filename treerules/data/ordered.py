@@ -8,20 +8,20 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from treerules.core.dataset import Column
-from treerules.core.errors import DataError
-from treerules.core.features import EXTENT, Feature, Kind
-from treerules.data.distinct import Distinct, Flags
-from treerules.data.moments import (
+from treerules.common.errors import DataError
+from treerules.data.datetimes import (
     DAY,
-    NO_MOMENT,
-    Moments,
-    WrittenMoments,
-    iso_moments,
-    typed_moments,
+    NO_DATETIME,
+    Datetimes,
+    WrittenDatetimes,
+    iso_datetimes,
+    typed_datetimes,
 )
+from treerules.data.distinct import Distinct, Flags
 from treerules.data.numbers import CODE, WrittenNumbers, plain_numbers
 from treerules.data.table import Cells, Table, is_text
+from treerules.model.dataset import Column
+from treerules.model.features import EXTENT, Feature, Kind
 
 # Up to this many distinct values, a mix of numbers and words passes for a set of categories.
 FEW = 5
@@ -37,7 +37,7 @@ class Ordered(NamedTuple):
 def infer_ordered(table: Table, name: str) -> Ordered | Distinct | None:
     """The column's distinct values if it holds words or codes; None if its type is unsupported."""
     cells = table.cells(name)
-    found: Column | Moments | Distinct | None
+    found: Column | Datetimes | Distinct | None
     if name in table.origin.nominal:
         return Distinct(table, name)
     if is_text(cells):
@@ -46,8 +46,8 @@ def infer_ordered(table: Table, name: str) -> Ordered | Distinct | None:
         return Distinct(table, name)
     else:
         found = _typed(cells)
-    if isinstance(found, Moments):
-        present = found.microseconds[found.microseconds != NO_MOMENT]
+    if isinstance(found, Datetimes):
+        present = found.microseconds[found.microseconds != NO_DATETIME]
         kind = Kind.TIMESTAMP if found.utc or (present % DAY).any() else Kind.DATE
         feature = Feature(name, kind, utc=found.utc)
         return Ordered(
@@ -67,21 +67,23 @@ def read_ordered(table: Table, name: str, feature: Feature, may_guess: bool = Tr
         cells = pa.array(decoded).take(cells.indices)
     if isinstance(cells, pa.Array) and cells.null_count == len(cells):
         return np.full(len(cells), np.nan)
-    found: Column | Moments | None
+    found: Column | Datetimes | None
     if is_text(cells):
-        found = plain_numbers(table, name, feature.written) if wants_numbers else iso_moments(cells)
+        found = (
+            plain_numbers(table, name, feature.written) if wants_numbers else iso_datetimes(cells)
+        )
         if found is None:
             column = Distinct(table, name, None if may_guess else feature)
-            written = WrittenNumbers(column) if wants_numbers else WrittenMoments(column)
+            written = WrittenNumbers(column) if wants_numbers else WrittenDatetimes(column)
             found = _read_all(written, feature.kind, learning=False)
     else:
         found = _typed(cells)
     if isinstance(found, np.ndarray) and (wants_numbers or np.isnan(found).all()):
         return _without_codes(found, table, name, feature)
-    if not isinstance(found, Moments) or wants_numbers:
+    if not isinstance(found, Datetimes) or wants_numbers:
         held = getattr(cells, "type", None) or cells.dtype
         raise DataError(f"{table.place(name)} holds {held}, but the model needs a {feature.kind}")
-    if found.utc != feature.utc and (found.microseconds != NO_MOMENT).any():
+    if found.utc != feature.utc and (found.microseconds != NO_DATETIME).any():
         remedy = "give the values their time zone" if feature.utc else "remove the time zone"
         declared = "in UTC" if feature.utc else "without a time zone"
         raise DataError(
@@ -97,7 +99,7 @@ def missing_positions(words: Iterable[str], feature: Feature) -> dict[str, float
         if feature.kind is Kind.NUMBER:
             if re.fullmatch(r"(?i)[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf)", word, re.ASCII):
                 found[word] = float(word) + 0.0
-        elif (moment := iso_moments(pa.array([word]))) is not None:
+        elif (moment := iso_datetimes(pa.array([word]))) is not None:
             position = float(_positions(moment, feature.kind)[0])
             if feature.kind is Kind.DATE or abs(position) < EXTENT[Kind.TIMESTAMP][1]:
                 found[word] = position
@@ -105,7 +107,7 @@ def missing_positions(words: Iterable[str], feature: Feature) -> dict[str, float
 
 
 def _without_codes(positions: Column, table: Table, name: str, feature: Feature) -> Column:
-    if not (table.origin.options.missing or feature.missing_codes):
+    if not (table.origin.options["missing"] or feature.missing_codes):
         return positions
     codes = [*missing_positions(table.missing_in(name), feature).values(), *feature.missing_values]
     return np.where(np.isin(positions, codes), np.nan, positions)
@@ -119,12 +121,12 @@ def _is_coded(kind: pa.DataType) -> bool:
     return bool(pa.types.is_dictionary(kind) or pa.types.is_null(kind))
 
 
-def _typed(cells: Cells) -> Column | Moments | None:
+def _typed(cells: Cells) -> Column | Datetimes | None:
     if isinstance(cells, np.ndarray):
         return cells if cells.dtype in (np.float32, np.float64) else cells.astype(np.float64)
     kind = cells.type
     if pa.types.is_date(kind) or pa.types.is_timestamp(kind):
-        return typed_moments(cells)
+        return typed_datetimes(cells)
     if pa.types.is_decimal(kind):
         # Through text, because only that rounds to the nearest float64.
         cells = cells.cast(pa.string())
@@ -134,25 +136,25 @@ def _typed(cells: Cells) -> Column | Moments | None:
     return np.asarray(wide.to_numpy(zero_copy_only=False))
 
 
-def _positions(moments: Moments, kind: Kind) -> Column:
+def _positions(moments: Datetimes, kind: Kind) -> Column:
     ticks = moments.microseconds // DAY if kind is Kind.DATE else moments.microseconds
     clipped = np.clip(ticks.astype(np.float64), *EXTENT[kind])
-    return np.where(moments.microseconds == NO_MOMENT, np.nan, clipped)
+    return np.where(moments.microseconds == NO_DATETIME, np.nan, clipped)
 
 
-def _infer_from_text(table: Table, name: str) -> Column | Moments | Distinct:
+def _infer_from_text(table: Table, name: str) -> Column | Datetimes | Distinct:
     cells, untyped = table.cells(name), table.origin.is_untyped
     if untyped and (numbers := plain_numbers(table, name)) is not None:
         suspects = cells.filter(pc.or_(pc.starts_with(cells, "0"), pa.array(numbers >= 1e16)))
         if not pc.any(pc.match_substring_regex(suspects, CODE)).as_py():
             return numbers
-    if cells.null_count < len(cells) and (moments := iso_moments(cells)) is not None:
+    if cells.null_count < len(cells) and (moments := iso_datetimes(cells)) is not None:
         return moments
     column = Distinct(table, name)
     has_digit = column.matching(r"\d")
     if not has_digit.any() or column.matching(CODE).any():
         return column
-    for kind, reader in ((Kind.NUMBER, WrittenNumbers), (Kind.DATE, WrittenMoments)):
+    for kind, reader in ((Kind.NUMBER, WrittenNumbers), (Kind.DATE, WrittenDatetimes)):
         written = reader(column)
         if not _is_mostly(column, written.readable):
             continue
@@ -178,11 +180,11 @@ def _is_mostly(column: Distinct, readable: Flags) -> bool:
 
 
 def _read_all(
-    written: WrittenNumbers | WrittenMoments, kind: Kind, learning: bool
-) -> Column | Moments:
+    written: WrittenNumbers | WrittenDatetimes, kind: Kind, learning: bool
+) -> Column | Datetimes:
     column, read = written.column, written.read()
-    values = read.microseconds if isinstance(read, Moments) else read
-    unread = values == NO_MOMENT if isinstance(read, Moments) else np.isnan(values)
+    values = read.microseconds if isinstance(read, Datetimes) else read
+    unread = values == NO_DATETIME if isinstance(read, Datetimes) else np.isnan(values)
     origin = column.table.origin
     if (strays := unread & ~column.is_vacant & (column.counts > 0)).any():
         place, value = column.first(strays)
@@ -195,8 +197,8 @@ def _read_all(
             remedy += "; a row of units under the header must be deleted"
         raise DataError(f"{place}: {value!r} is not a {kind}; {remedy}")
     origin.missing_words.update(column.trimmed.filter(pa.array(unread)).to_pylist())
-    if isinstance(read, Moments):
-        return Moments(column.spread(values, NO_MOMENT), read.utc)
+    if isinstance(read, Datetimes):
+        return Datetimes(column.spread(values, NO_DATETIME), read.utc)
     return column.spread(values, np.nan)
 
 

@@ -14,8 +14,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from treerules.core.errors import LimitError, TreerulesError
-from treerules.data.grids import text_of
+from treerules.common.errors import LimitError, TreerulesError
+from treerules.data.cell_rows import text_of
 from treerules.data.table import Cells, Table, contains_any, to_arrow, values_of
 
 _TEXT = pa.large_string()
@@ -154,7 +154,7 @@ class Workbook(Writer):
             raise LimitError(f"a sheet holds {SHEET_ROWS:,} rows; write .csv or .parquet")
         is_from_text = batch.table.origin.separator is not None
         for record in batch.records():
-            self._add_row(record, len(batch.table.names) * is_from_text)
+            self._add_row(record, len(batch.table.names) if is_from_text else 0)
 
     def _add_row(self, cells: Sequence[Any], n_untyped: int) -> None:
         sheet, row = self._sheet, self._n_rows

@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from treerules.core.errors import notify
-from treerules.core.features import Feature, Kind
+from treerules.common.errors import notify
+from treerules.common.wording import and_more
 from treerules.data.distinct import Distinct
 from treerules.data.numbers import CODE
 from treerules.data.ordered import Ordered, missing_positions
 from treerules.data.table import Table, contains_any, is_text
+from treerules.model.features import Feature, Kind
 
 MAX_NAMED = 4
 # With more values than this, zero-padded figures may well be amounts.
@@ -48,10 +49,12 @@ def report_readings(table: Table, columns: Mapping[str, Ordered | Distinct | Non
     percentages, padded = [], []
     for name, column in columns.items():
         if isinstance(column, Ordered) and is_text(table.cells(name)):
-            percentages += [name] * contains_any(table.cells(name), b"%")
+            if contains_any(table.cells(name), b"%"):
+                percentages.append(name)
         elif isinstance(column, Distinct) and column.is_text and len(column) > FEW_CODES:
             is_figure = column.matching(r"^-?[\d.,]+$") | column.is_vacant
-            padded += [name] * bool(is_figure.all() and column.matching(CODE).any())
+            if is_figure.all() and column.matching(CODE).any():
+                padded.append(name)
     if percentages:
         notify(f"{origin}: read the percentages in {_listed(percentages)} as shares, 5% as 0.05")
     if padded:
@@ -60,5 +63,4 @@ def report_readings(table: Table, columns: Mapping[str, Ordered | Distinct | Non
 
 
 def _listed(names: list[str]) -> str:
-    more = len(names) - MAX_NAMED
-    return ", ".join(map(repr, names[:MAX_NAMED])) + f" and {more} more columns" * (more > 0)
+    return and_more(list(map(repr, names)), MAX_NAMED, "more columns")

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from treerules.core.errors import DataError
+from treerules.common.errors import DataError
 from treerules.data.table import Cells
 
 # Arrow reads a few dozen blocks ahead, so they are small, and gathered into batches.

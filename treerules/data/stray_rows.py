@@ -5,11 +5,11 @@ import re
 import numpy as np
 import pyarrow.compute as pc
 
-from treerules.core.dataset import Column
-from treerules.core.errors import DataError
-from treerules.core.features import Kind
+from treerules.common.errors import DataError
 from treerules.data.ordered import Ordered, infer_ordered
 from treerules.data.table import Table, is_text
+from treerules.model.dataset import Column
+from treerules.model.features import Kind
 
 _TOTAL = re.compile(
     r"(grand |sub)?(totals?|totale|totaal|sum|summe|gesamt|average|итого|合计|总计|合計)\W*",

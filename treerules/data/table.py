@@ -9,9 +9,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from treerules.core.errors import DataError, did_you_mean
-from treerules.core.names import names_match
-from treerules.data.options import ReadOptions
+from treerules.common.errors import DataError, did_you_mean
+from treerules.common.names import names_match
+from treerules.common.wording import first_few
+from treerules.data.options import ReadOptions, read_options
 
 # Plain numbers stay in the user's own numpy memory; anything else is an Arrow array.
 Cells = Any
@@ -22,7 +23,7 @@ class Origin:
     """Where a table's batches come from, and what earlier batches showed about its spelling."""
 
     path: str | None = None
-    options: ReadOptions = field(default_factory=ReadOptions)
+    options: ReadOptions = field(default_factory=lambda: read_options({}))
     separator: str | None = None
     # Whether types are ours to decide, as for text, and not declared, as in Parquet.
     is_untyped: bool = False
@@ -37,7 +38,7 @@ class Origin:
     header_row: int | None = None
 
     def __post_init__(self) -> None:
-        self.header_row = self.options.header_row
+        self.header_row = self.options["header_row"]
 
     def __str__(self) -> str:
         return self.path or "the table"
@@ -88,7 +89,7 @@ class Table:
 
     def missing_in(self, name: str) -> tuple[str, ...]:
         """The further words for missing that the user gave for a column."""
-        given = self.origin.options.missing
+        given: Any = self.origin.options["missing"]
         if isinstance(given, Mapping):
             return tuple(word for key in given if self.find(key) == name for word in given[key])
         return tuple(given)
@@ -96,7 +97,7 @@ class Table:
     def require(self, name: str) -> str:
         if (found := self.find(name)) is not None:
             return found
-        listed = ", ".join(map(repr, self.names[:15])) + ", …" * (len(self.names) > 15)
+        listed = first_few(list(map(repr, self.names)), 15)
         remedy = did_you_mean(name, self.names) or f"; its columns are {listed}"
         if self.matrix is not None:
             remedy += ". An array has no names, so pass a data frame or a dict of columns"
@@ -156,3 +157,12 @@ def contains_any(cells: Cells, characters: bytes) -> bool:
     data = cells.buffers()[2]
     held = data.to_pybytes() if data is not None else b""
     return any(character in held for character in characters)
+
+
+def tuples_of(table: pa.Table) -> list[tuple[Any, ...]]:
+    return list(zip(*map(values_of, table.columns), strict=True))
+
+
+def dicts_of(table: pa.Table) -> list[dict[str, Any]]:
+    names = table.column_names
+    return [dict(zip(names, row, strict=True)) for row in tuples_of(table)]

@@ -1,50 +1,27 @@
 """Turns a table into a dataset to learn from: decides each column's type, and what to leave out."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from treerules.core.dataset import IDENTIFIER, MAX_LABELS, Column, Dataset
-from treerules.core.errors import DataError, LimitError, notify, require_choice
-from treerules.core.features import Category, Feature, Kind, Target
+from treerules.common.errors import DataError, LimitError, notify
+from treerules.common.wording import plural
 from treerules.data.categories import infer_categories
 from treerules.data.distinct import Distinct
-from treerules.data.frames import cells_of
 from treerules.data.identifiers import MIN_VALUES, group_numbers, is_identifier, may_name_groups
+from treerules.data.options import Selection
 from treerules.data.ordered import Ordered, infer_ordered, read_ordered
 from treerules.data.readings import as_it_was_read, report_readings
-from treerules.data.table import Origin, Table, to_arrow
+from treerules.data.roles import MAX_MAGNITUDE, locate, read_weights
+from treerules.data.table import Table, to_arrow
+from treerules.model.dataset import MAX_LABELS, Column, Dataset, LeftOut
+from treerules.model.features import Category, Feature, Kind, Target
 
 MAX_NUMBERED_CLASSES = 20
-MAX_MAGNITUDE = 1e100
-
-
-@dataclass(frozen=True)
-class Selection:
-    """Which columns to learn from, and as what. Columns are given by name or by position."""
-
-    features: Sequence[str | int] | None = None
-    ignore: Sequence[str | int] = ()
-    categorical: Sequence[str | int] = ()
-    number: Sequence[str | int] = ()
-    ordered: Mapping[str, Sequence[Category]] | None = None
-    task: str = "auto"
-    exact_spelling: bool = False
-    exact_labels: bool = False
-
-    def __post_init__(self) -> None:
-        require_choice("task", self.task, ("auto", "classification", "regression"))
-        for name in ("features", "ignore", "categorical", "number"):
-            if not isinstance(getattr(self, name), Iterable | None):
-                raise DataError(f"{name} is {getattr(self, name)!r} but must be a list of columns")
-        if not isinstance(self.ordered, Mapping | None):
-            raise DataError(
-                "ordered must map each column to its categories, from lowest to highest"
-            )
 
 
 def training_set(
@@ -59,11 +36,11 @@ def training_set(
         to_arrow(target_table.cells(target_name))
     ):
         reserved.append(target_name)
-    ignored = _names(table, selection.ignore)
-    chosen = table.names if selection.features is None else _names(table, selection.features)
-    orders = {table.require(name): order for name, order in (selection.ordered or {}).items()}
-    coded = {*_names(table, selection.categorical), *orders}
-    numeric = _names(table, selection.number)
+    ignored = _names(table, selection["ignore"])
+    chosen = table.names if selection["features"] is None else _names(table, selection["features"])
+    orders = {table.require(name): order for name, order in (selection["ordered"] or {}).items()}
+    coded = {*_names(table, selection["categorical"]), *orders}
+    numeric = _names(table, selection["number"])
     for name in coded.intersection(numeric):
         raise DataError(f"{name!r} is named both as a number and as categories; choose one")
     # Numbers and dates come first, because they show which words mean missing.
@@ -72,17 +49,20 @@ def training_set(
         for name in chosen
         if name not in reserved and name not in ignored
     }
-    task = "classification" if target_name in coded and target_table is table else selection.task
+    task = "classification" if target_name in coded and target_table is table else selection["task"]
     task = "regression" if target_name in numeric and target_table is table else task
     goal, outcomes, usable = _read_target(target_table, target_name, task, selection)
     kept: dict[Feature, Column] = {}
-    ranked, left_out = set(orders), dict.fromkeys(ignored, "ignored")
+    ranked = set(orders)
+    left_out: dict[str, str] = dict.fromkeys(ignored, LeftOut.IGNORED)
     for name, column in found.items():
-        insisted = selection.features is not None or name in (*coded, *numeric) or len(found) == 1
+        insisted = (
+            selection["features"] is not None or name in (*coded, *numeric) or len(found) == 1
+        )
         if column is None:
             left_out[name] = f"its type, {table.cells(name).type}, is not supported; convert it"
         elif not insisted and is_identifier(table, name, column):
-            left_out[name] = IDENTIFIER
+            left_out[name] = LeftOut.IDENTIFIER
         else:
             feature, values = _as_feature(table, name, column, orders.get(name), selection)
             if reason := _why_useless(feature, values):
@@ -103,39 +83,11 @@ def training_set(
         dataset = replace(dataset, identifiers=_repeated_identifiers(table, unused))
     if dropped := int((~usable).sum()):
         first = target_table.place(target_name, int(np.argmin(usable)))
-        notify(f"left out {dropped:,} row{'s' * (dropped > 1)} with no target (first: {first})")
+        notify(f"left out {plural(dropped, 'row')} with no target (first: {first})")
     if row_weights is not None and not (usable := usable & (row_weights > 0)).any():
         raise DataError("every row's weight is zero; at least one must be positive")
     rows = np.flatnonzero(usable)
     return dataset if usable.all() else replace(dataset.take(rows), table_rows=rows)
-
-
-def locate(table: Table, column: Any, role: str) -> tuple[Table, str]:
-    """The table and the name of a column that is given by name or by its values."""
-    if isinstance(column, str):
-        return table, table.require(column)
-    name = getattr(column, "name", None)
-    if len(getattr(column, "shape", ())) == 2:
-        if column.shape[1] != 1:
-            raise DataError(f"the {role} has {column.shape[1]} columns, but must have one")
-        name, column = next(iter(getattr(column, "columns", ())), None), np.asarray(column)[:, 0]
-    if not hasattr(column, "__len__") or len(column) != table.n_rows:
-        raise DataError(
-            f"the {role} must be a column's name, or {table.n_rows:,} values, one per row"
-        )
-    name = name if name and isinstance(name, str) else role
-    return Table([name], lambda _: cells_of(column), table.n_rows, Origin()), name
-
-
-def read_weights(table: Table, name: str) -> Column:
-    weights = read_ordered(table, name, Feature(name, Kind.NUMBER)).astype(np.float64)
-    if (bad := ~((weights >= 0) & (weights <= MAX_MAGNITUDE))).any():
-        row = int(np.argmax(bad))
-        found = "missing" if np.isnan(weights[row]) else weights[row]
-        raise DataError(
-            f"{table.place(name, row)}: the weight is {found}; it must be from 0 to 1e100"
-        )
-    return weights
 
 
 def _read_column(table: Table, name: str, is_number: bool) -> Ordered | Distinct | None:
@@ -204,7 +156,7 @@ def _read_target(
         goal, outcomes, usable = Target(name), numbers, ~np.isnan(numbers)
     else:
         distinct = column if isinstance(column, Distinct) else Distinct(table, name)
-        merge = not (selection.exact_spelling or selection.exact_labels)
+        merge = not (selection["exact_spelling"] or selection["exact_labels"])
         labels, outcomes = infer_categories(
             distinct, is_target=True, as_typed=True, merge_spellings=merge
         )
@@ -245,8 +197,8 @@ def _as_feature(
 ) -> tuple[Feature, Column]:
     if isinstance(column, Ordered):
         return as_it_was_read(table, Feature(name, column.kind, utc=column.utc)), column.positions
-    as_typed = name in _names(column.table, selection.categorical)
-    merge = not selection.exact_spelling
+    as_typed = name in _names(column.table, selection["categorical"])
+    merge = not selection["exact_spelling"]
     feature, codes = infer_categories(column, as_typed=as_typed, merge_spellings=merge)
     if order is None or feature.kind is Kind.BOOLEAN:
         return feature, codes
@@ -266,4 +218,4 @@ def _why_useless(feature: Feature, values: Column) -> str | None:
         values, np.broadcast_to(values[0], values.shape), equal_nan=True
     ):
         return None
-    return "it is empty" if feature.decode(values[0]) is None else "it is constant"
+    return LeftOut.EMPTY if feature.decode(values[0]) is None else LeftOut.CONSTANT

@@ -8,16 +8,17 @@ from numbers import Integral
 
 import numpy as np
 
-from treerules.core.dataset import Column, Dataset
-from treerules.core.errors import TreerulesError, did_you_mean
-from treerules.core.features import Feature, Kind, position_of
-from treerules.core.splits import NO_ROUTES
-from treerules.core.tree import Tree
-from treerules.grow.dividing import MAX_EMPTY_BRANCHES
-from treerules.grow.layout import Array, row_of
-from treerules.grow.sample import Sample
-from treerules.grow.thresholds import thresholds_for
+from treerules.common.arrays import Array
+from treerules.common.errors import TreerulesError, did_you_mean
+from treerules.learning.grow.dividing import MAX_EMPTY_BRANCHES
+from treerules.learning.grow.layout import row_of
+from treerules.learning.grow.sample import Sample
+from treerules.learning.grow.thresholds import thresholds_for
 from treerules.learning.options import Bins
+from treerules.model.dataset import Column, Dataset
+from treerules.model.features import Feature, Kind, position_of
+from treerules.model.splits import NO_ROUTES
+from treerules.model.tree import Tree
 
 DEFAULT_BINS = 3
 MAX_BINS = MAX_EMPTY_BRANCHES

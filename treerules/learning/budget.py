@@ -5,20 +5,22 @@ from dataclasses import replace
 
 import numpy as np
 
-from treerules.core.evidence import weighted
-from treerules.core.tree import Tree
-from treerules.grow.layout import Array
-from treerules.learning.growing import Growing
-from treerules.learning.rulemaking import Rules
-from treerules.learning.sizing import Sized
-from treerules.prune.budgets import BestSubtrees
-from treerules.prune.cost_complexity import PruningPath
+from treerules.common.arrays import Array
+from treerules.learning.growing import TreeBuilder
+from treerules.learning.prune.budgets import BestSubtrees
+from treerules.learning.prune.cost_complexity import PruningPath
+from treerules.learning.rulemaking import FinishedTree
+from treerules.learning.sizing import SizedTree
+from treerules.model.evidence import weighted
+from treerules.model.tree import Tree
 
 # Simplifying may bring a tree with this many times the leaves within a budget of rules.
 LEAVES_PER_RULE = 1.5
 
 
-def within_budget(rules: Rules, sized: Sized, growing: Growing, max_rules: int) -> Rules:
+def within_budget(
+    rules: FinishedTree, sized: SizedTree, growing: TreeBuilder, max_rules: int
+) -> FinishedTree:
     """The tree with the least training cost whose rules, once simplified, are few enough."""
     recipe, most = rules.recipe, int(max_rules * LEAVES_PER_RULE)
     path = PruningPath(rules.pruned, recipe.cost)
@@ -31,7 +33,7 @@ def within_budget(rules: Rules, sized: Sized, growing: Growing, max_rules: int) 
             yield sized.path.subtree(sized.alpha)
             yield from (growing.with_lookahead(alpha * factor) for factor in (0.25, 0.5, 1.0))
 
-    best: tuple[float, Rules] | None = None
+    best: tuple[float, FinishedTree] | None = None
     for rival in rivals():
         # Weaker splits are in no subtree this small, and would only slow the search.
         trimmed = _trimmed(PruningPath(rival, recipe.cost), 4 * most)

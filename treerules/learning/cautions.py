@@ -5,16 +5,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from treerules.core.dataset import Dataset
-from treerules.core.tree import Tree
-from treerules.grow.finishing import finish
-from treerules.grow.grower import Grower
-from treerules.grow.sample import Sample
-from treerules.grow.settings import Growth
+from treerules.common.options import defaults
 from treerules.learning.fitting import Fit
-from treerules.learning.options import Options
+from treerules.learning.grow.plain import plain_tree
+from treerules.learning.options import LearnOptions
+from treerules.learning.prune.training_only import best_first
 from treerules.learning.recipes import Recipe
-from treerules.prune.training_only import best_first
+from treerules.model.dataset import Dataset
+from treerules.model.tree import Tree
 
 ROWS_SURVEYED = 20_000
 # A column gives the target away if it alone leaves less than this share of the impurity.
@@ -33,7 +31,7 @@ STOPPING_RULES = (
 
 def about_columns(fit: Fit) -> Iterator[str]:
     rows, recipe = fit.rules.rows, fit.rules.recipe
-    if recipe.options.prune == "none" and not (recipe.is_scored or recipe.policies):
+    if recipe.options["prune"] == "none" and not (recipe.is_scored or recipe.policies):
         return
     if len(rows) > ROWS_SURVEYED:
         rows = rows.take(np.linspace(0, len(rows) - 1, ROWS_SURVEYED).astype(np.intp))
@@ -63,14 +61,8 @@ def _only(rows: Dataset, name: str) -> Dataset:
     return rows.with_features([[feature.name for feature in rows.features].index(name)])
 
 
-def _grown(rows: Dataset, **settings: object) -> Tree:
-    sample = Sample.of(rows, False, 1)
-    growth = Growth("entropy" if rows.target.labels else "squared_error", **settings)  # type: ignore[arg-type]
-    return finish(Grower(sample, growth).grow(), sample)
-
-
 def _bits_gained(rows: Dataset, monotone: dict[str, int]) -> float:
-    stump = _grown(rows, max_depth=1, monotone=monotone)
+    stump = plain_tree(rows, max_depth=1, monotone=monotone)
     per_row = stump.weight[0] if rows.target.labels else 2 * math.log(2) * stump.impurity[0]
     return float(stump.gain[0] / per_row * rows.n_cases())
 
@@ -83,12 +75,12 @@ def _giveaways(rows: Dataset, grown: Tree) -> Iterator[str]:
         if grown.n_nodes == 1:
             return
         name = grown.features[grown.splits.feature[0]].name
-        alone = _grown(_only(rows, name), max_depth=2 * most.bit_length())
+        alone = plain_tree(_only(rows, name), max_depth=2 * most.bit_length())
         if best_first(alone, most).gain.sum() < (1 - allowed) * alone.impurity[0]:
             return
         yield name
         rows = rows.with_features([at for at, f in enumerate(rows.features) if f.name != name])
-        grown = _grown(rows, max_depth=1)
+        grown = plain_tree(rows, max_depth=1)
 
 
 def about_rules(fit: Fit, n_cases: int) -> Iterator[str]:
@@ -118,7 +110,7 @@ def _why_one_rule(fit: Fit) -> str:
     if not rows.features:
         return "no column is left to learn from"
     for name, least in zip(SIZE_LIMITS, (1, 1, 0, 0), strict=True):
-        if getattr(options, name) == least:
+        if options.get(name) == least:
             return f"{name} is {least}"
     if fit.rules.tree.n_nodes > 1:
         return (
@@ -128,13 +120,15 @@ def _why_one_rule(fit: Fit) -> str:
     if fit.sized.tree.n_nodes > 1:
         if fit.rules.pruned.n_nodes > 1:
             return "the rows' true means go against the monotone constraints"
-        return f"no split fits in {options.max_rules} rules and saves any error; raise max_rules"
+        return f"no split fits in {options['max_rules']} rules and saves any error; raise max_rules"
     if fit.sized.path.tree.n_nodes == 1:
         return _why_nothing_grew(rows, recipe)
     if not fit.sized.trials:
         if recipe.validates_size or recipe.prune == "none":
             return "no split saves any error"
-        method = f"ccp_alpha={options.ccp_alpha}" if options.ccp_alpha else f"{recipe.prune!r}"
+        method = (
+            f"ccp_alpha={options['ccp_alpha']}" if options["ccp_alpha"] else f"{recipe.prune!r}"
+        )
         return f"pruning with {method} removed every split; prune='none' (--prune none) shows them"
     counts = np.bincount(rows.outcomes) if rows.target.labels else np.zeros(1)
     cause = "no split did better than that rule on held-out rows"
@@ -144,17 +138,17 @@ def _why_one_rule(fit: Fit) -> str:
     return cause + "".join(f", given {limit}" for limit in _given(options)[:1])
 
 
-def _given(options: Options) -> list[str]:
+def _given(options: LearnOptions) -> list[str]:
     """The options that could have stopped a split."""
     return [
-        f"{name}={getattr(options, name)}"
+        f"{name}={options.get(name)}"
         for name in (*STOPPING_RULES, *SIZE_LIMITS[1:])
-        if getattr(options, name) != getattr(Options, name)
+        if options.get(name) != defaults(LearnOptions)[name]
     ]
 
 
 def _why_nothing_grew(rows: Dataset, recipe: Recipe) -> str:
-    if _grown(rows, max_depth=1).n_nodes == 1:
+    if plain_tree(rows, max_depth=1).n_nodes == 1:
         return "no column tells any two rows apart"
     if given := _given(recipe.options):
         return f"no split is allowed by {' and '.join(given)}"

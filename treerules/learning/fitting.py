@@ -5,20 +5,20 @@ from fractions import Fraction
 
 import numpy as np
 
-from treerules.core.dataset import Dataset
-from treerules.core.errors import DataError
-from treerules.grow.grower import Grower, Progress
-from treerules.grow.sample import Sample
+from treerules.common.errors import DataError
 from treerules.learning.binning import Binning
 from treerules.learning.budget import within_budget
 from treerules.learning.folds import dealt_folds
-from treerules.learning.growing import Growing
+from treerules.learning.grow.grower import Grower, Progress
+from treerules.learning.grow.sample import Sample
+from treerules.learning.growing import TreeBuilder
+from treerules.learning.prune.cost_complexity import PruningPath
 from treerules.learning.recipes import Recipe
-from treerules.learning.rulemaking import Rules
+from treerules.learning.rulemaking import FinishedTree
 from treerules.learning.screening import screened
-from treerules.learning.sizing import Sized, candidate_alphas, sized_tree
+from treerules.learning.sizing import SizedTree, candidate_alphas, sized_tree
 from treerules.learning.tails import tempered
-from treerules.prune.cost_complexity import PruningPath
+from treerules.model.dataset import Dataset
 
 # A heavy tail is left as it is if trees can explain this share of it.
 PREDICTABLE = 0.7
@@ -28,8 +28,8 @@ PREDICTABLE = 0.7
 class Fit:
     """`sized` is the tree before any budget."""
 
-    rules: Rules
-    sized: Sized
+    rules: FinishedTree
+    sized: SizedTree
 
 
 def fit(
@@ -61,8 +61,8 @@ def fit(
         ranking = _sized(growing, lambda _: None)
         sized = ranking if ranking.tree.n_nodes > 1 else sized
     features = binning.features if binning else sized.tree.features
-    rules = Rules(sized.tree, rows.encoded_for(features), sized.recipe, binning, is_tempered)
-    max_rules = recipe.options.max_rules
+    rules = FinishedTree(sized.tree, rows.encoded_for(features), sized.recipe, binning, is_tempered)
+    max_rules = recipe.options["max_rules"]
     if max_rules is not None and not rules.number_at_most(max_rules):
         rules = within_budget(rules, sized, replace(growing, recipe=sized.recipe), max_rules)
     progress(1.0)
@@ -70,7 +70,7 @@ def fit(
 
 
 def _set_aside(rows: Dataset, recipe: Recipe) -> tuple[Dataset, Dataset]:
-    share = Fraction(recipe.options.validation_fraction).limit_denominator(100)
+    share = Fraction(recipe.options["validation_fraction"]).limit_denominator(100)
     if (fold := next(dealt_folds(rows, share, recipe.seed), None)) is None:
         raise DataError("there are too few distinct rows to hold any out; choose another pruning")
     return rows.take(np.flatnonzero(fold.kept)), rows.take(np.flatnonzero(fold.held))
@@ -78,16 +78,16 @@ def _set_aside(rows: Dataset, recipe: Recipe) -> tuple[Dataset, Dataset]:
 
 def _ready(
     rows: Dataset, recipe: Recipe, threads: int, pruning_rows: Dataset | None
-) -> tuple[Growing, Binning | None]:
-    sample, binning = Sample.of(rows, recipe.growth.criterion == "absolute_error", threads), None
-    if recipe.options.algorithm == "auto":
+) -> tuple[TreeBuilder, Binning | None]:
+    sample, binning = Sample.of(rows, recipe.growth.criterion.uses_medians, threads), None
+    if recipe.options["algorithm"] == "auto":
         sample = _strongest_first(sample, recipe)
     pruning_rows = pruning_rows and pruning_rows.encoded_for(sample.dataset.features)
-    if recipe.options.algorithm == "id3":
-        binning = Binning.of(sample, recipe.options.bins)
+    if recipe.options["algorithm"] == "id3":
+        binning = Binning.of(sample, recipe.options["bins"])
         sample = Sample.of(binning.apply(sample.dataset), False, threads)
         pruning_rows = pruning_rows and binning.apply(pruning_rows)
-    return Growing(sample, recipe, threads, pruning_rows), binning
+    return TreeBuilder(sample, recipe, threads, pruning_rows), binning
 
 
 def _strongest_first(sample: Sample, recipe: Recipe) -> Sample:
@@ -98,14 +98,14 @@ def _strongest_first(sample: Sample, recipe: Recipe) -> Sample:
     return sample.in_order(np.argsort(-shares, kind="stable").tolist())
 
 
-def _sized(growing: Growing, progress: Progress) -> Sized:
+def _sized(growing: TreeBuilder, progress: Progress) -> SizedTree:
     if growing.recipe.validates_size:
         return sized_tree(growing, progress)
     path = PruningPath(growing.greedy(progress), growing.recipe.cost)
-    return Sized(growing.pruned(path), path, growing.recipe)
+    return SizedTree(growing.pruned(path), path, growing.recipe)
 
 
-def _explains_most(sized: Sized) -> bool:
+def _explains_most(sized: SizedTree) -> bool:
     if sized.trials is None:
         return False
     means = sized.trials.means(candidate_alphas(sized.path))

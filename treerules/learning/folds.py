@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from treerules.core.dataset import Dataset
-from treerules.core.errors import TreerulesError
-from treerules.grow.layout import Array
+from treerules.common.arrays import Array
+from treerules.common.errors import TreerulesError
 from treerules.learning.repeats import scrambled
+from treerules.model.dataset import Dataset
 
 
 class Fold(NamedTuple):

@@ -4,17 +4,21 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from treerules.core.dataset import Dataset
-from treerules.core.errors import DataError
-from treerules.core.features import Category, Feature, Kind, Value
-from treerules.grow.finishing import finish
-from treerules.grow.grower import Grower
-from treerules.grow.layout import MULTIWAY, Array
-from treerules.grow.sample import Sample
-from treerules.grow.settings import Growth
-from treerules.language.results import Result
+from treerules.common.arrays import Array
+from treerules.common.errors import DataError
+from treerules.common.wording import plural
 from treerules.learning.binning import Binning
+from treerules.learning.grow.criteria import CRITERIA
+from treerules.learning.grow.grower import Grower
+from treerules.learning.grow.layout import MULTIWAY
+from treerules.learning.grow.plain import plain_tree
+from treerules.learning.grow.sample import Sample
+from treerules.learning.grow.settings import Growth
 from treerules.learning.options import Bins
+from treerules.model.dataset import Dataset
+from treerules.model.features import Category, Feature, Kind, Value
+from treerules.model.language.results import Columns, Result, columns_of
+from treerules.model.language.spelling import spell_value
 
 MAX_VALUES_LISTED = 50
 
@@ -38,6 +42,8 @@ class Gain:
 
 @dataclass(frozen=True)
 class Gains(Result):
+    """The rows' impurity, and what each feature would gain; index it by a feature's name."""
+
     n_rows: int
     entropy: float
     gini: float
@@ -45,6 +51,16 @@ class Gains(Result):
 
     def __getitem__(self, feature: str) -> Gain:
         return self.features[feature]
+
+    def _headline(self) -> str:
+        return (
+            f"{plural(self.n_rows, 'row')}; entropy {self.entropy:.4f} bits; Gini {self.gini:.4f}"
+        )
+
+    def _columns(self) -> Columns:
+        columns = columns_of(Gain, list(self.features.values()), threshold=spell_value)
+        del columns["gini_by_value"]
+        return columns
 
 
 def measure_gains(dataset: Dataset, rows: Array | None, bins: Bins | None) -> Gains:
@@ -78,7 +94,7 @@ def measure_gains(dataset: Dataset, rows: Array | None, bins: Bins | None) -> Ga
 
 def _scores(dataset: Dataset, criterion: str) -> tuple[float, list[float], list[float]]:
     """The impurity, and each feature's gain and split information."""
-    grower = Grower(Sample.of(dataset, False, 1), Growth(criterion, MULTIWAY))
+    grower = Grower(Sample.of(dataset, False, 1), Growth(CRITERIA[criterion], MULTIWAY))
     piece, found = grower.score_features(grower.root())
     weight, has_split = float(piece.nodes["weight"][0]), found["gain"] > -np.inf
     gains, information = (
@@ -91,10 +107,7 @@ def _threshold(dataset: Dataset, at: int) -> Value:
     feature = dataset.features[at]
     if not feature.is_ordered:
         return None
-    sample = Sample.of(
-        replace(dataset, features=(feature,), columns=(dataset.columns[at],)), False, 1
-    )
-    stump = finish(Grower(sample, Growth("entropy", max_depth=1)).grow(), sample)
+    stump = plain_tree(dataset.with_features([at]), max_depth=1)
     is_cut = stump.n_nodes > 1 and np.isfinite(stump.splits.upper[1])
     return feature.value_at(float(stump.splits.upper[1])) if is_cut else None
 

@@ -2,21 +2,22 @@
 
 from dataclasses import dataclass
 
-from treerules.core.dataset import Dataset
-from treerules.core.tree import Tree
-from treerules.grow.finishing import finish, with_recounted_statistics
-from treerules.grow.grower import Grower, Piece, Progress
-from treerules.grow.sample import Sample
+from treerules.learning.grow.finishing import finish
+from treerules.learning.grow.grower import Grower, Piece, Progress
+from treerules.learning.grow.sample import Sample
 from treerules.learning.lookahead import grow_with_lookahead
+from treerules.learning.prune import held_out, training_only
+from treerules.learning.prune.budgets import with_short_rules
+from treerules.learning.prune.cost_complexity import PruningPath
+from treerules.learning.prune.error_based import collapse
+from treerules.learning.prune.pruners import PRUNERS, Pruning
 from treerules.learning.recipes import Recipe
-from treerules.prune import held_out, training_only
-from treerules.prune.budgets import with_short_rules
-from treerules.prune.cost_complexity import PruningPath
-from treerules.prune.error_based import collapse, error_based
+from treerules.model.dataset import Dataset
+from treerules.model.tree import Tree
 
 
 @dataclass(frozen=True)
-class Growing:
+class TreeBuilder:
     """`pruning_rows` are those held out for reduced-error pruning or early stopping."""
 
     sample: Sample
@@ -30,7 +31,7 @@ class Growing:
         return self._stopped(Grower(sample, self.recipe.growth).grow(self.threads, progress))
 
     def with_lookahead(self, alpha: float) -> Tree:
-        growth, limit = self.recipe.growth, self.recipe.options.max_conditions
+        growth, limit = self.recipe.growth, self.recipe.options["max_conditions"]
         depth = growth.max_depth if limit is None else min(limit, growth.max_depth or 0)
         cost = self.recipe.cost
         return self._stopped(
@@ -39,28 +40,19 @@ class Growing:
 
     def pruned(self, path: PruningPath) -> Tree:
         tree, recipe, options = path.tree, self.recipe, self.recipe.options
-        row_weight = tree.weight[0] / self.sample.n_rows
-        if options.algorithm == "c45" and recipe.objective == "labels":
-            tree = collapse(tree, row_weight)
-        if recipe.prune == "ccp" and options.ccp_alpha:
-            return path.subtree(options.ccp_alpha)
-        if recipe.prune == "pep":
-            return training_only.pessimistic(tree, row_weight)
-        if recipe.prune == "rep" and self.pruning_rows is not None:
-            return held_out.reduced_error(tree, self.pruning_rows, recipe.loss)
-        if recipe.prune == "ebp":
-            rows = self.sample.rows_as_dataset()
-            tree = error_based(tree, rows, options.confidence, options.subtree_raising, row_weight)
-            return with_recounted_statistics(tree, self.sample, recipe.growth.criterion)
-        return tree
+        if options["algorithm"] == "c45" and recipe.objective == "labels":
+            tree = collapse(tree, tree.weight[0] / self.sample.n_rows)
+        criterion = recipe.growth.criterion
+        job = Pruning(tree, path, self.sample, self.pruning_rows, criterion, recipe.loss, options)
+        return PRUNERS[recipe.prune].prune(job)
 
     def _stopped(self, piece: Piece) -> Tree:
         """Some stopping rules are simpler to apply after growing, to the same effect."""
         tree, options = finish(piece, self.sample), self.recipe.options
-        if options.early_stopping and self.pruning_rows is not None:
+        if options["early_stopping"] and self.pruning_rows is not None:
             tree = held_out.stop_where_no_better(tree, self.pruning_rows, self.recipe.loss)
-        if options.max_conditions is not None:
-            tree = with_short_rules(tree, options.max_conditions)
-        if options.max_leaf_nodes is not None:
-            tree = training_only.best_first(tree, options.max_leaf_nodes)
+        if options["max_conditions"] is not None:
+            tree = with_short_rules(tree, options["max_conditions"])
+        if options["max_leaf_nodes"] is not None:
+            tree = training_only.best_first(tree, options["max_leaf_nodes"])
         return tree

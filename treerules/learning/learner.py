@@ -1,60 +1,52 @@
-"""The whole job: a dataset in, and a tree, its rules and an account of what was done out."""
+"""The whole job: a dataset in, and a model and a record of what was done out."""
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from treerules.core.dataset import IDENTIFIER, Dataset
-from treerules.core.errors import notify
-from treerules.core.program import Program
-from treerules.core.rules import Ruleset
-from treerules.core.threads import thread_count
-from treerules.core.tree import Tree
-from treerules.grow.grower import Progress
+from treerules.common.errors import notify
+from treerules.common.threads import thread_count
 from treerules.learning import cautions, lookalikes, repeats
-from treerules.learning.account import Account
 from treerules.learning.fitting import Fit, fit
-from treerules.learning.options import Options
+from treerules.learning.grow.grower import Progress
+from treerules.learning.options import LearnOptions
 from treerules.learning.recipes import Recipe, recipe_for
+from treerules.learning.record import TrainingRecord
 from treerules.learning.screening import many_valued
 from treerules.learning.sizing import scored_steps
+from treerules.learning.summary import file_comments
 from treerules.learning.tails import stray_rows
 from treerules.learning.validation import cross_validate, folds_to_score, validate
 from treerules.learning.weighting import weighted_target
+from treerules.model.dataset import Dataset, LeftOut
+from treerules.model.rule_model import RuleModel
+from treerules.model.rules import Ruleset
 
-NO_USE = "its many values do not help to predict new rows"
-REMEDIES = {
-    IDENTIFIER: "; to use it, name it among the features",
-    NO_USE: "; to use it anyway, give many_valued='keep' (--many-valued keep)",
+REMEDIES: dict[str, str] = {
+    LeftOut.IDENTIFIER: "; to use it, name it among the features",
+    LeftOut.NO_USE: "; to use it anyway, give many_valued='keep' (--many-valued keep)",
 }
 
 
-class Names(NamedTuple):
+class Wording(NamedTuple):
     """For messages: where a row's target stands in the table, and what the groups are called."""
 
     place: Callable[[int], str] = "row {}".format
     groups: str | None = None
 
 
-@dataclass(frozen=True)
-class Learned:
-    program: Program
-    tree: Tree
-    account: Account
-
-
 def learn_tree(
     dataset: Dataset,
-    options: Options,
+    options: LearnOptions,
     validation_rows: Dataset | None,
     progress: Progress | None,
-    names: Names,
-) -> Learned:
+    names: Wording,
+) -> tuple[RuleModel, TrainingRecord]:
     rows, recipe, groups = _settled(dataset, options, names)
-    threads, report = thread_count(options.n_jobs), progress or (lambda _: None)
+    threads, report = thread_count(options["n_jobs"]), progress or (lambda _: None)
     validation_rows = validation_rows and replace(validation_rows, target=rows.target)
     pruning_rows = validation_rows if recipe.holds_rows_out else None
     folds = folds_to_score(rows, recipe) if recipe.is_scored else []
@@ -72,13 +64,13 @@ def learn_tree(
     )
     tree = rules.tree.with_features_in_order(order)
     used = {feature.name for feature in tree.features}
-    left_out = dataset.left_out | {name: NO_USE for name in order if name not in used}
+    left_out = dataset.left_out | {name: LeftOut.NO_USE for name in order if name not in used}
     _give_notices(rows, fitted, left_out, is_grouped=groups is not None)
     if validated and validated.is_worse_than_one_rule and tree.n_nodes > 1 and not recipe.is_tiny:
         notify("on held-out rows such rules did worse than one answer for all; do not rely on them")
     trials, path = fitted.sized.trials, fitted.sized.path
-    account = Account(
-        options.algorithm,
+    training = TrainingRecord(
+        options["algorithm"],
         recipe.prune,
         rules.recipe.objective,
         len(rules.rows),
@@ -94,22 +86,26 @@ def learn_tree(
         scored_steps(path, trials) if trials else path,
     )
     content = _declared_in_order(rules.ruleset, order) if rules.ruleset else tree
-    return Learned(Program(content, account.file_comments()), tree, account)
+    return RuleModel.of(content, file_comments(training), True, tree), training
 
 
-def _settled(rows: Dataset, options: Options, names: Names) -> tuple[Dataset, Recipe, str | None]:
+def _settled(
+    rows: Dataset, options: LearnOptions, names: Wording
+) -> tuple[Dataset, Recipe, str | None]:
     """The rows to learn from, the recipe, and the name of the groups."""
     # Ties go to the earlier feature, so the table's order must not be the one that counts.
     by_name = sorted(range(len(rows.features)), key=lambda at: _sort_key(rows.features[at].name))
     rows = rows.with_features(by_name)
     if rows.table_rows is None:
         rows = replace(rows, table_rows=np.arange(len(rows), dtype=np.int32))
-    if options.weights_as == "counts":
+    if options["weights_as"] == "counts":
         rows = repeats.with_rows_for_counts(rows)
     rows = replace(rows, target=weighted_target(rows, options))
     recipe, groups = recipe_for(rows, options), names.groups
     needs_folds = recipe.validates_size or recipe.is_scored or recipe.holds_rows_out
-    if not (needs_folds or options.algorithm == "auto" or (recipe.screens and many_valued(rows))):
+    if not (
+        needs_folds or options["algorithm"] == "auto" or (recipe.screens and many_valued(rows))
+    ):
         return rows, recipe, groups
     if repeats.looks_aggregated(rows):
         notify(
@@ -130,7 +126,7 @@ def _settled(rows: Dataset, options: Options, names: Names) -> tuple[Dataset, Re
     recipe = recipe.for_evidence_in(rows)
     # The textbook's statistics count every row, copy or not.
     return (
-        replace(rows, copies=None) if options.algorithm in ("id3", "c45") else rows,
+        replace(rows, copies=None) if options["algorithm"] in ("id3", "c45") else rows,
         recipe,
         groups,
     )
@@ -141,7 +137,7 @@ def _sort_key(name: str) -> tuple[list[str], str]:
     return [part.rjust(20) if part.isdecimal() else part for part in re.split(r"(\d+)", name)], name
 
 
-def _without_strays(rows: Dataset, names: Names) -> Dataset:
+def _without_strays(rows: Dataset, names: Wording) -> Dataset:
     if not len(strays := stray_rows(rows)):
         return rows
     assert rows.table_rows is not None
@@ -163,7 +159,7 @@ def _declared_in_order(ruleset: Ruleset, order: list[str]) -> Ruleset:
 
 def _give_notices(rows: Dataset, fitted: Fit, left_out: dict[str, str], is_grouped: bool) -> None:
     for column, reason in left_out.items():
-        if reason not in ("ignored", "it is constant", "it is empty"):
+        if reason not in (LeftOut.IGNORED, LeftOut.CONSTANT, LeftOut.EMPTY):
             notify(f"left out the column {column!r}: {reason}{REMEDIES.get(reason, '')}")
     for caution in (*cautions.about_columns(fitted), *cautions.about_rules(fitted, rows.n_cases())):
         notify(caution)

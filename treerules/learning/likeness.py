@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treerules.core.dataset import Column, Dataset
-from treerules.grow.layout import Array
-from treerules.prune.held_out import row_weights
+from treerules.common.arrays import Array
+from treerules.learning.prune.held_out import row_weights
+from treerules.model.dataset import Column, Dataset
 
 # A value's rate is drawn towards the overall one by this many rows.
 PRIOR_ROWS = 4.0
@@ -48,7 +48,7 @@ class Residuals:
 
         With `by_part`, a value may have another effect in each part.
         """
-        cell = self._part * (len(pooled) * by_part) + pooled[self.values]
+        cell = (self._part * len(pooled) if by_part else 0) + pooled[self.values]
         weight = np.bincount(cell, self._weights) + PRIOR_ROWS
         gain = excess = variance = largest = 0.0
         for own in self._sums:

@@ -4,13 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from treerules.core.jit import Kernel
-from treerules.core.threads import spread
-from treerules.grow.grower import Assembly, Grower, Piece
-from treerules.grow.layout import CLOSED, Array
-from treerules.grow.sample import MIN_CELLS_FOR_THREADS, Sample
-from treerules.grow.settings import Growth
-from treerules.prune.cost_complexity import Cost
+from treerules.common.arrays import Array
+from treerules.common.jit import Kernel
+from treerules.common.threads import spread
+from treerules.learning.grow.grower import Assembly, Grower, Piece
+from treerules.learning.grow.layout import CLOSED
+from treerules.learning.grow.sample import MIN_CELLS_FOR_THREADS, Sample
+from treerules.learning.grow.settings import Growth
+from treerules.learning.prune.cost_complexity import Cost
 
 # A node tries one split for every so many rows in the table, within these bounds,
 ROWS_PER_CANDIDATE, FEW_CANDIDATES, MAX_CANDIDATES = 25, 8, 16

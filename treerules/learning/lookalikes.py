@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from treerules.core.dataset import Column, Dataset
-from treerules.grow.layout import Array
+from treerules.common.arrays import Array
 from treerules.learning.likeness import Residuals
+from treerules.model.dataset import Column, Dataset
 
 ROWS_SURVEYED = 10_000
 MIN_GROUPS = 20

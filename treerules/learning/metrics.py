@@ -1,30 +1,46 @@
 """Means and areas under the ROC curve, with standard errors that allow for weights and groups."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from enum import StrEnum
 from typing import NamedTuple
 
 import numpy as np
 
-from treerules.core.dataset import Dataset
-from treerules.core.features import Target
-from treerules.grow.layout import Array
+from treerules.common.arrays import Array
+from treerules.learning.prune.held_out import row_weights
+from treerules.model.dataset import Dataset
+from treerules.model.features import Target
+
+
+class Metric(StrEnum):
+    ACCURACY = "accuracy"
+    WEIGHTED_ACCURACY = "weighted accuracy"
+    AUC = "AUC"
+    R2 = "R²"
+    LOG_LOSS = "log loss"
+    MEAN_ABSOLUTE_ERROR = "mean absolute error"
+    MEAN_COST = "mean cost"
+
+    @property
+    def is_loss(self) -> bool:
+        return self in (Metric.LOG_LOSS, Metric.MEAN_ABSOLUTE_ERROR, Metric.MEAN_COST)
 
 
 class Score(NamedTuple):
-    metric: str
+    metric: Metric
     value: float
     standard_error: float
 
 
-class Tested(NamedTuple):
+class HeldOutRows(NamedTuple):
     """Held-out rows, of which one may be there several times. `group` numbers their groups."""
 
     weights: Array
     group: Array
 
     @classmethod
-    def of(cls, parts: Sequence[Dataset], weigh: Callable[[Dataset], Array]) -> "Tested":
-        weights = np.concatenate([weigh(rows) for rows in parts])
+    def of(cls, parts: Sequence[Dataset]) -> "HeldOutRows":
+        weights = np.concatenate([row_weights(rows) for rows in parts])
         keys = [rows.groups for rows in parts if rows.groups is not None]
         group = np.unique(np.concatenate(keys), return_inverse=True)[1] if keys else None
         return cls(weights, np.arange(len(weights)) if group is None else group)
@@ -46,13 +62,14 @@ class Tested(NamedTuple):
             spread = self.mean(squares) or 1.0
             # A far row adds to both sides of the ratio, so its error is of their difference.
             error = self.standard_error(losses - mean / spread * squares)
-            return Score("R²", 1 - mean / spread, error / spread)
+            return Score(Metric.R2, 1 - mean / spread, error / spread)
         if loss == "auc":
-            return Score("AUC", 1 - mean, error)
+            return Score(Metric.AUC, 1 - mean, error)
         if loss != "errors" or target.costs:
-            names = {"log_loss": "log loss", "absolute_error": "mean absolute error"}
-            return Score(names.get(loss, "mean cost"), mean, error)
-        return Score("weighted accuracy" if target.class_weights else "accuracy", 1 - mean, error)
+            names = {"log_loss": Metric.LOG_LOSS, "absolute_error": Metric.MEAN_ABSOLUTE_ERROR}
+            return Score(names.get(loss, Metric.MEAN_COST), mean, error)
+        metric = Metric.WEIGHTED_ACCURACY if target.class_weights else Metric.ACCURACY
+        return Score(metric, 1 - mean, error)
 
 
 def placements(scores: Array, is_positive: Array, weights: Array) -> Array:

@@ -1,124 +1,237 @@
-"""The learner's parameters, as users give them."""
+"""The learner's options."""
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from datetime import date
-from numbers import Integral, Real
-from typing import Any
+from typing import Annotated, Any, TypedDict
 
-from treerules.core.errors import TreerulesError, require_choice
-from treerules.core.features import Label
+from treerules.common.options import (
+    NOT_NEGATIVE,
+    Allowed,
+    Option,
+    named_values,
+    number_where,
+    whole_from,
+)
+from treerules.learning.grow.criteria import CRITERIA
+from treerules.learning.prune.pruners import PRUNERS
+from treerules.model.features import Label
 
 Bins = int | Mapping[str, int | Sequence[float | date]]
 
-CHOICES: dict[str, tuple[str | None, ...]] = {
-    "algorithm": ("auto", "id3", "c45", "cart"),
-    "prune": ("auto", "none", "rep", "pep", "ebp", "ccp"),
-    "objective": ("auto", "labels", "scores"),
-    "criterion": (
-        "auto",
-        "gini",
-        "entropy",
-        "log_loss",
-        "gain_ratio",
-        "squared_error",
-        "absolute_error",
+_ROWS = Allowed(
+    "a number of rows, or a fraction between 0 and 1",
+    lambda value: whole_from(1).holds(value) or (NOT_NEGATIVE.holds(value) and 0 < value < 1),
+)
+_FOLDS = Allowed(
+    "a whole number from 2, a splitter, or a list of (train, test) rows",
+    lambda value: (
+        whole_from(2).holds(value)
+        or isinstance(value, list | tuple)
+        or (hasattr(value, "split") and not isinstance(value, str))
     ),
-    "category_splits": ("auto", "subsets", "one_vs_rest", "multiway"),
-    "ccp_cost": ("auto", "errors", "impurity"),
-    "weights_as": ("importance", "counts"),
-    "many_valued": ("auto", "screen", "keep"),
-    "outliers": ("auto", "resist", "keep"),
-}
-LEAST_WHOLE = {"max_depth": 0, "max_leaf_nodes": 1, "max_rules": 1, "max_conditions": 0}
-NOT_NEGATIVE = ("min_impurity", "min_impurity_decrease", "min_gain", "ccp_alpha", "standard_errors")
+)
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
-class Parameters:
-    """See docs/algorithms.md for what each one means."""
-
-    algorithm: str = "auto"
-    prune: str = "auto"
-    objective: str = "auto"
-    criterion: str = "auto"
-    category_splits: str = "auto"
-    bins: Bins | None = None
-    simplify: bool = True
-    otherwise: bool = False
-    max_rules: int | None = None
-    max_conditions: int | None = None
-    max_depth: int | None = None
-    max_leaf_nodes: int | None = None
-    min_samples_split: float = 2
-    min_samples_leaf: float | None = None
-    min_impurity: float = 0.0
-    min_impurity_decrease: float = 0.0
-    min_gain: float = 0.0
-    early_stopping: bool = False
-    validation_fraction: float = 1 / 3
-    ccp_alpha: float | None = None
-    ccp_cost: str = "auto"
-    cv: Any = 5
-    standard_errors: float | None = None
-    cross_validate: bool | None = None
-    confidence: float = 0.25
-    subtree_raising: bool = True
-    class_weight: str | Mapping[Label, float] | None = None
-    costs: Mapping[Label, Mapping[Label, float]] | Sequence[Sequence[float]] | None = None
-    weights_as: str = "importance"
-    many_valued: str = "auto"
-    outliers: str = "auto"
-    monotonic_cst: Mapping[str, int] | Sequence[int] | None = None
-    random_state: int | None = None
-    n_jobs: int | None = None
+def _rows(amount: float) -> float:
+    return int(amount) if amount >= 1 and amount.is_integer() else amount
 
 
-@dataclass(eq=False, kw_only=True)
-class Options(Parameters):
-    """Parameters that have been checked."""
-
-    def __post_init__(self) -> None:
-        for name, choices in CHOICES.items():
-            require_choice(name, getattr(self, name), choices)
-        for name, least in LEAST_WHOLE.items():
-            self._require(
-                name, f"a whole number from {least}", _is_whole(getattr(self, name), least)
-            )
-        for name in NOT_NEGATIVE:
-            self._require(
-                name, "a number from 0", _is_between(getattr(self, name), -1e-300, math.inf)
-            )
-        for name in ("min_samples_split", "min_samples_leaf"):
-            value = getattr(self, name)
-            wanted = "a number of rows, or a fraction between 0 and 1"
-            self._require(name, wanted, _is_whole(value, 1) or _is_between(value, 0, 1))
-        self._require(
-            "validation_fraction",
-            "from 0.01 to 0.99",
-            _is_between(self.validation_fraction, 0.009, 0.991),
-        )
-        self._require(
-            "confidence", "above 0 and at most 0.5", _is_between(self.confidence, 1e-9, 0.5 + 1e-12)
-        )
-        has_splits = hasattr(self.cv, "split") or isinstance(self.cv, list | tuple)
-        wanted = "a whole number from 2, a splitter, or a list of (train, test) rows"
-        self._require(
-            "cv", wanted, (has_splits and not isinstance(self.cv, str)) or _is_whole(self.cv, 2)
-        )
-        self._require("random_state", "a whole number from 0", _is_whole(self.random_state, 0))
-        self._require("n_jobs", "a whole number", _is_whole(self.n_jobs, -math.inf))
-
-    def _require(self, name: str, wanted: str, is_met: bool) -> None:
-        value = getattr(self, name)
-        if not is_met and not (value is None and getattr(Options, name) is None):
-            raise TreerulesError(f"{name} is {value!r} but must be {wanted}")
+def _edges(text: str) -> list[float | date]:
+    edges = text.split(",")
+    return [date.fromisoformat(edge) if edge.count("-") == 2 else float(edge) for edge in edges]
 
 
-def _is_whole(value: Any, least: float) -> bool:
-    return isinstance(value, Integral) and int(value) >= least
+def _bins(entries: list[str]) -> Bins:
+    is_count = len(entries) == 1 and entries[0].isdecimal()
+    return int(entries[0]) if is_count else named_values(_edges)(entries)
 
 
-def _is_between(value: Any, low: float, high: float) -> bool:
-    return isinstance(value, Real) and low < float(value) < high
+def _class_weights(entries: list[str]) -> str | dict[str, float]:
+    return "balanced" if entries == ["balanced"] else named_values(float)(entries)
+
+
+def _costs(entries: list[str]) -> dict[str, dict[str, float]]:
+    costs: dict[str, dict[str, float]] = {}
+    for mistake, cost in named_values(float)(entries).items():
+        truth, _, said = mistake.partition(":")
+        costs.setdefault(truth, {})[said] = cost
+    return costs
+
+
+class BinOptions(TypedDict, total=False):
+    bins: Annotated[
+        Bins | None,
+        Option(
+            None,
+            "How ID3 bins numbers: a count of equal-frequency bins, or each column's edges.",
+            metavar="N|COLUMN=EDGE,…",
+            from_text=_bins,
+        ),
+    ]
+
+
+class _Aims(TypedDict, total=False):
+    algorithm: Annotated[
+        str,
+        Option("auto", "The default learner, or a classic one.", ("auto", "id3", "c45", "cart")),
+    ]
+    prune: Annotated[
+        str, Option("auto", "How to prune; auto is the algorithm's own way.", ("auto", *PRUNERS))
+    ]
+    objective: Annotated[
+        str,
+        Option(
+            "auto",
+            "Right labels, or scores that rank rows; auto takes scores for a rare event.",
+            ("auto", "labels", "scores"),
+        ),
+    ]
+    max_rules: Annotated[
+        int | None,
+        Option(None, "The best model with at most this many rules.", allowed=whole_from(1)),
+    ]
+    max_conditions: Annotated[
+        int | None, Option(None, "At most this many conditions in a rule.", allowed=whole_from(0))
+    ]
+    class_weight: Annotated[
+        str | Mapping[Label, float] | None,
+        Option(
+            None,
+            "'balanced', or a weight for each label.",
+            metavar="balanced|LABEL=WEIGHT",
+            from_text=_class_weights,
+        ),
+    ]
+    costs: Annotated[
+        Mapping[Label, Mapping[Label, float]] | Sequence[Sequence[float]] | None,
+        Option(
+            None,
+            "The cost of each mistake, by true and then predicted label; otherwise 1.",
+            flag="--cost",
+            metavar="TRUE:PREDICTED=COST",
+            from_text=_costs,
+        ),
+    ]
+    monotonic_cst: Annotated[
+        Mapping[str, int] | Sequence[int] | None,
+        Option(
+            None,
+            "Columns with which the last label's score never falls (1) or never rises (-1).",
+            flag="--monotone",
+            metavar="COLUMN=1|-1",
+            from_text=named_values(int),
+        ),
+    ]
+    weights_as: Annotated[
+        str,
+        Option("importance", "With counts, a weight of 3 is three rows.", ("importance", "counts")),
+    ]
+    many_valued: Annotated[
+        str,
+        Option(
+            "auto",
+            "Whether a column of many categories must first predict new rows.",
+            ("auto", "screen", "keep"),
+        ),
+    ]
+    outliers: Annotated[
+        str,
+        Option(
+            "auto",
+            "What to do about extreme values of a number target.",
+            ("auto", "resist", "keep"),
+        ),
+    ]
+    simplify: Annotated[bool, Option(True, "Without it, there is one rule for each leaf.")]
+    otherwise: Annotated[bool, Option(False, "Fold the bulkiest label into 'otherwise'.")]
+
+
+class LearnOptions(_Aims, BinOptions, total=False):
+    criterion: Annotated[str, Option("auto", "What a split must reduce.", ("auto", *CRITERIA))]
+    category_splits: Annotated[
+        str,
+        Option(
+            "auto",
+            "How a split divides categories.",
+            ("auto", "subsets", "one_vs_rest", "multiway"),
+        ),
+    ]
+    max_depth: Annotated[
+        int | None, Option(None, "At most this many splits above a leaf.", allowed=whole_from(0))
+    ]
+    max_leaf_nodes: Annotated[
+        int | None,
+        Option(None, "At most this many leaves, largest gains first.", allowed=whole_from(1)),
+    ]
+    min_samples_split: Annotated[
+        float,
+        Option(2, "The rows, or their share, needed to split.", allowed=_ROWS, from_text=_rows),
+    ]
+    min_samples_leaf: Annotated[
+        float | None,
+        Option(None, "The rows, or their share, needed in a leaf.", allowed=_ROWS, from_text=_rows),
+    ]
+    min_impurity: Annotated[
+        float, Option(0.0, "Do not split a node purer than this.", allowed=NOT_NEGATIVE)
+    ]
+    min_impurity_decrease: Annotated[
+        float,
+        Option(0.0, "The least gain, weighted by the node's share of rows.", allowed=NOT_NEGATIVE),
+    ]
+    min_gain: Annotated[float, Option(0.0, "The least gain at a node.", allowed=NOT_NEGATIVE)]
+    early_stopping: Annotated[
+        bool, Option(False, "Refuse splits that do not help on held-out rows.")
+    ]
+    validation_fraction: Annotated[
+        float,
+        Option(
+            1 / 3,
+            "The share of rows to hold out for pruning, if no validation rows are given.",
+            allowed=number_where("from 0.01 to 0.99", lambda share: 0.009 < share < 0.991),
+        ),
+    ]
+    ccp_alpha: Annotated[
+        float | None,
+        Option(None, "The price of a leaf; without it, cross-validated.", allowed=NOT_NEGATIVE),
+    ]
+    ccp_cost: Annotated[
+        str,
+        Option("auto", "What ccp weighs against size.", ("auto", "errors", "impurity")),
+    ]
+    cv: Annotated[
+        Any,
+        Option(
+            5,
+            "The number of folds; in Python, also a splitter or (train, test) pairs.",
+            allowed=_FOLDS,
+            typed_as=int,
+        ),
+    ]
+    standard_errors: Annotated[
+        float | None,
+        Option(None, "Take the smallest tree within this many of the best.", allowed=NOT_NEGATIVE),
+    ]
+    cross_validate: Annotated[
+        bool | None,
+        Option(
+            None,
+            "Score the whole procedure on held-out rows. The command does so by default, and "
+            "`learn` does if the size is cross-validated.",
+        ),
+    ]
+    confidence: Annotated[
+        float,
+        Option(
+            0.25,
+            "For error-based pruning; lower prunes more.",
+            allowed=number_where("above 0 and at most 0.5", lambda level: 1e-9 < level <= 0.5),
+        ),
+    ]
+    subtree_raising: Annotated[
+        bool, Option(True, "Let error-based pruning put a branch in its parent's place.")
+    ]
+    random_state: Annotated[int | None, Option(None, "Chooses other folds.", allowed=whole_from(0))]
+    n_jobs: Annotated[
+        int | None, Option(None, "Threads; by default, every core.", allowed=whole_from(-math.inf))
+    ]

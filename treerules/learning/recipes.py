@@ -6,15 +6,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from treerules.core.dataset import Dataset
-from treerules.core.errors import TreerulesError, did_you_mean
-from treerules.core.evidence import weighted
-from treerules.core.features import Target
-from treerules.core.policies import MonotonePolicy
-from treerules.grow.layout import MULTIWAY, ONE_VALUE, SUBSET
-from treerules.grow.settings import Growth
-from treerules.learning.options import Options
-from treerules.prune.cost_complexity import COSTS, Cost
+from treerules.common.errors import TreerulesError, did_you_mean
+from treerules.learning.grow.criteria import CRITERIA
+from treerules.learning.grow.layout import MULTIWAY, ONE_VALUE, SUBSET
+from treerules.learning.grow.settings import Growth
+from treerules.learning.options import LearnOptions
+from treerules.learning.prune.cost_complexity import COSTS, Cost
+from treerules.learning.prune.pruners import PRUNERS
+from treerules.model.dataset import Dataset
+from treerules.model.evidence import weighted
+from treerules.model.features import Target
+from treerules.model.policies import MonotonePolicy
 
 # Criterion for classes, way of splitting categories, pruning, and rows per leaf.
 DEFAULTS = {
@@ -42,7 +44,7 @@ ERRORS_THEN_IMPURITY = Cost(1.0, 0.05)
 class Recipe:
     """The options with every `auto` settled. That is done once, so all folds follow it."""
 
-    options: Options
+    options: LearnOptions
     growth: Growth
     prune: str
     objective: str
@@ -53,11 +55,11 @@ class Recipe:
 
     @property
     def validates_size(self) -> bool:
-        return self.prune == "ccp" and self.options.ccp_alpha is None
+        return self.prune == "ccp" and self.options["ccp_alpha"] is None
 
     @property
     def searches(self) -> bool:
-        return self.options.algorithm == "auto" and self.validates_size
+        return self.options["algorithm"] == "auto" and self.validates_size
 
     @property
     def looks_ahead(self) -> bool:
@@ -66,41 +68,40 @@ class Recipe:
     @property
     def screens(self) -> bool:
         """Whoever asks for no pruning wants the rows fitted as they are."""
-        choice = self.options.many_valued
-        return self.options.prune != "none" if choice == "auto" else choice == "screen"
+        choice = self.options["many_valued"]
+        return self.options["prune"] != "none" if choice == "auto" else choice == "screen"
 
     @property
     def resists_outliers(self) -> bool:
-        choice = self.options.outliers
+        choice = self.options["outliers"]
         is_wanted = self.validates_size if choice == "auto" else choice == "resist"
-        return is_wanted and self.growth.criterion == "squared_error"
+        return is_wanted and self.is_regression and not self.growth.criterion.uses_medians
 
     @property
     def is_scored(self) -> bool:
-        asked = self.options.cross_validate
+        asked = self.options["cross_validate"]
         return self.validates_size if asked is None else asked
 
     @property
     def holds_rows_out(self) -> bool:
-        return self.prune == "rep" or self.options.early_stopping
+        return PRUNERS[self.prune].needs_held_out_rows or self.options["early_stopping"]
 
     @property
     def seed(self) -> int:
-        return self.options.random_state or 0
+        return self.options["random_state"] or 0
 
     @property
     def loss(self) -> str:
         """What held-out rows are judged by."""
-        if self.is_regression:
-            return self.growth.criterion
-        return "log_loss" if self.objective == "scores" else "errors"
+        for_labels = "log_loss" if self.objective == "scores" else "errors"
+        return self.growth.criterion.loss or for_labels
 
     @property
     def cost(self) -> Cost:
         """What cost-complexity pruning weighs against size."""
-        if self.options.ccp_cost != "auto":
-            return COSTS[self.options.ccp_cost]
-        if self.objective == "scores" or self.options.ccp_alpha is not None:
+        if self.options["ccp_cost"] != "auto":
+            return COSTS[self.options["ccp_cost"]]
+        if self.objective == "scores" or self.options["ccp_alpha"] is not None:
             return COSTS["impurity"]
         return ERRORS_THEN_IMPURITY if self.searches else COSTS["errors"]
 
@@ -111,7 +112,11 @@ class Recipe:
     def for_evidence_in(self, rows: Dataset) -> "Recipe":
         """Allows for how many distinct rows there are."""
         n_cases, growth = rows.n_cases(), self.growth
-        if self.searches and self.objective == "scores" and self.options.min_samples_leaf is None:
+        if (
+            self.searches
+            and self.objective == "scores"
+            and self.options["min_samples_leaf"] is None
+        ):
             least = min(ROWS_FOR_A_MEAN, n_cases // 60)
             if rows.target.labels:
                 counts = np.bincount(rows.outcomes)
@@ -124,7 +129,7 @@ class Recipe:
 
     @property
     def may_turn_to_scores(self) -> bool:
-        is_open = self.options.objective == "auto" and self.objective == "labels"
+        is_open = self.options["objective"] == "auto" and self.objective == "labels"
         return is_open and self.validates_size
 
     def for_scores(self, rows: Dataset) -> "Recipe":
@@ -133,44 +138,47 @@ class Recipe:
         )
 
 
-def recipe_for(dataset: Dataset, options: Options) -> Recipe:
+def recipe_for(dataset: Dataset, options: LearnOptions) -> Recipe:
     target = dataset.target
-    criterion, category_splits, prune, min_leaf = DEFAULTS[options.algorithm]
+    criterion, category_splits, prune, min_leaf = DEFAULTS[options["algorithm"]]
     if target.is_number:
         _refuse(
-            options.algorithm in ("id3", "c45"), f"{options.algorithm} learns classes", target.name
+            options["algorithm"] in ("id3", "c45"),
+            f"{options['algorithm']} learns classes",
+            target.name,
         )
         criterion = "squared_error"
-    criterion = criterion if options.criterion == "auto" else options.criterion
+    criterion = criterion if options["criterion"] == "auto" else options["criterion"]
     _refuse(
-        criterion.endswith("error") != target.is_number,
+        CRITERIA[criterion].is_for_numbers != target.is_number,
         f"the criterion {criterion} does not fit",
         target.name,
     )
-    if options.category_splits != "auto":
-        category_splits = options.category_splits
-    if options.prune != "auto":
-        prune = options.prune
-    elif options.ccp_alpha is not None or (target.costs and prune == "ebp"):
+    if options["category_splits"] != "auto":
+        category_splits = options["category_splits"]
+    if options["prune"] != "auto":
+        prune = options["prune"]
+    elif options["ccp_alpha"] is not None or (target.costs and PRUNERS[prune].counts_wrong_labels):
         prune = "ccp"
     _refuse(
-        target.is_number and prune in ("pep", "ebp"), f"{prune} counts wrong labels", target.name
+        target.is_number and PRUNERS[prune].counts_wrong_labels,
+        f"{prune} counts wrong labels",
+        target.name,
     )
-    monotone = _directions(dataset, options.monotonic_cst)
+    monotone = _directions(dataset, options["monotonic_cst"])
     _check_pairs(options, prune, criterion, category_splits, bool(monotone), dataset)
-    choice_cost = CHOICE_COST if options.algorithm == "auto" else 0.0
+    choice_cost = CHOICE_COST if options["algorithm"] == "auto" else 0.0
     growth = Growth(
-        criterion="entropy" if criterion in ("log_loss", "gain_ratio") else criterion,
+        criterion=CRITERIA[criterion],
         category_style=STYLES[category_splits],
-        by_gain_ratio=criterion == "gain_ratio",
-        cut_cost=1.0 if options.algorithm == "c45" else choice_cost,
+        cut_cost=1.0 if options["algorithm"] == "c45" else choice_cost,
         subset_cost=choice_cost,
         max_depth=_depth_limit(options),
-        min_samples_split=_rows(options.min_samples_split, len(dataset)),
-        min_samples_leaf=_rows(options.min_samples_leaf or min_leaf, len(dataset)),
-        min_impurity=options.min_impurity,
-        min_impurity_decrease=options.min_impurity_decrease,
-        min_gain=options.min_gain,
+        min_samples_split=_rows(options["min_samples_split"], len(dataset)),
+        min_samples_leaf=_rows(options["min_samples_leaf"] or min_leaf, len(dataset)),
+        min_impurity=options["min_impurity"],
+        min_impurity_decrease=options["min_impurity_decrease"],
+        min_gain=options["min_gain"],
         monotone=monotone,
     )
     label = target.labels[-1] if target.labels else None
@@ -194,7 +202,7 @@ def _refuse(is_wrong: bool, problem: str, target: str) -> None:
 
 
 def _check_pairs(
-    options: Options,
+    options: LearnOptions,
     prune: str,
     criterion: str,
     category_splits: str,
@@ -203,21 +211,21 @@ def _check_pairs(
 ) -> None:
     target, is_multiway = dataset.target, category_splits == "multiway"
     clashes = {
-        "ccp_alpha needs prune='ccp'": options.ccp_alpha and prune != "ccp",
-        "bins need algorithm='id3'": options.bins is not None and options.algorithm != "id3",
+        "ccp_alpha needs prune='ccp'": options["ccp_alpha"] and prune != "ccp",
+        "bins need algorithm='id3'": options["bins"] is not None and options["algorithm"] != "id3",
         "id3 gives each category a branch; for other splits use algorithm='cart'": (
-            options.algorithm == "id3" and not is_multiway
+            options["algorithm"] == "id3" and not is_multiway
         ),
         f"{prune} counts errors and cannot weigh costs; use prune='ccp' or 'rep'": (
-            target.costs and prune in ("pep", "ebp")
+            target.costs and PRUNERS[prune].counts_wrong_labels
         ),
         "monotonic_cst needs a number or two classes as the target": is_monotone
         and len(target.labels) > 2,
         "monotonic_cst needs category_splits='subsets' and not id3 or absolute_error": (
-            is_monotone and (is_multiway or criterion == "absolute_error")
+            is_monotone and (is_multiway or CRITERIA[criterion].uses_medians)
         ),
         "raising a subtree could break monotonic_cst; give subtree_raising=False": (
-            is_monotone and prune == "ebp" and options.subtree_raising
+            is_monotone and prune == "ebp" and options["subtree_raising"]
         ),
     }
     for problem, applies in clashes.items():
@@ -229,21 +237,21 @@ def _rows(amount: float, n_rows: int) -> int:
     return int(amount) if amount >= 1 else math.ceil(amount * n_rows)
 
 
-def _depth_limit(options: Options) -> int | None:
+def _depth_limit(options: LearnOptions) -> int | None:
     """The least depth that the size limits imply. Tests of one feature can share a condition."""
     limits = [
-        options.max_depth,
-        options.max_leaf_nodes and options.max_leaf_nodes - 1,
-        options.max_conditions and 3 * options.max_conditions,
+        options["max_depth"],
+        options["max_leaf_nodes"] and options["max_leaf_nodes"] - 1,
+        options["max_conditions"] and 3 * options["max_conditions"],
     ]
     return min((limit for limit in limits if limit is not None), default=None)
 
 
-def _objective(dataset: Dataset, options: Options) -> str:
+def _objective(dataset: Dataset, options: LearnOptions) -> str:
     if dataset.target.is_number:
         return "scores"
-    if options.objective != "auto" or len(dataset.target.labels) != 2:
-        return "labels" if options.objective == "auto" else options.objective
+    if options["objective"] != "auto" or len(dataset.target.labels) != 2:
+        return "labels" if options["objective"] == "auto" else options["objective"]
     mass = weighted(dataset.target, np.bincount(dataset.outcomes, dataset.weights, 2))
     return "scores" if mass.min() < RARE * mass.sum() else "labels"
 

@@ -8,9 +8,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from treerules.core.dataset import Column, Dataset
-from treerules.core.errors import DataError, LimitError
-from treerules.grow.layout import MAX_ROWS, Array
+from treerules.common.arrays import Array
+from treerules.common.errors import DataError, LimitError
+from treerules.learning.grow.layout import MAX_ROWS
+from treerules.model.dataset import Column, Dataset
 
 # Repeats are taken as chance if the table has this share of the distinct rows that chance gives,
 CHANCE_DISTINCT = 0.5

@@ -6,19 +6,19 @@ from functools import cached_property
 
 import numpy as np
 
-from treerules.core.dataset import Dataset
-from treerules.core.rules import Ruleset
-from treerules.core.tree import Tree
-from treerules.grow.layout import Array
+from treerules.common.arrays import Array
 from treerules.learning.binning import Binning
 from treerules.learning.recipes import Recipe
 from treerules.learning.tails import with_true_means
-from treerules.runtime.router import leaves_of
-from treerules.simplify.passes import simplify
+from treerules.model.dataset import Dataset
+from treerules.model.rules import Ruleset
+from treerules.model.runtime.runner import leaves_of
+from treerules.model.simplify.passes import simplify
+from treerules.model.tree import Tree
 
 
 @dataclass(frozen=True)
-class Rules:
+class FinishedTree:
     """`pruned` grew on `rows`, though it may have seen them binned, or their target tempered."""
 
     pruned: Tree
@@ -42,17 +42,17 @@ class Rules:
     def ruleset(self) -> Ruleset | None:
         """None if the tree's leaves are the rules."""
         tree, options = self.tree, self.recipe.options
-        if not (options.simplify or options.otherwise):
+        if not (options["simplify"] or options["otherwise"]):
             return None
         agree = len(np.unique(tree.outcome[tree.is_leaf])) == 1
-        keep = "scores" if agree and options.objective == "auto" else self.recipe.objective
+        keep = "scores" if agree and options["objective"] == "auto" else self.recipe.objective
         grown = self._valued.with_agreeing_subtrees_joined() if keep == "labels" else self._valued
         ruleset, leaves = (self.binning.undo(grown) if self.binning else grown).to_ruleset()
         rule_at = np.zeros(grown.n_nodes, np.int32)
         rule_at[leaves] = np.arange(len(leaves))
         fired = rule_at[self._leaves_in(grown, self.rows)]
         ruleset = simplify(
-            ruleset, keep, (self.rows, fired), options.otherwise, options.max_conditions
+            ruleset, keep, (self.rows, fired), options["otherwise"], options["max_conditions"]
         )
         rules = tuple(replace(rule, name=f"r{at}") for at, rule in enumerate(ruleset.rules, 1))
         return replace(ruleset, rules=rules).without_unused_features()

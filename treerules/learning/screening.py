@@ -4,16 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from treerules.core.dataset import Dataset
-from treerules.core.features import Feature
+from treerules.common.arrays import Array
 from treerules.data.categories import spelling_key
-from treerules.grow.finishing import finish
-from treerules.grow.grower import Grower
-from treerules.grow.layout import Array
-from treerules.grow.sample import Sample
-from treerules.grow.settings import Growth
+from treerules.learning.grow.plain import plain_tree
 from treerules.learning.likeness import Residuals
-from treerules.runtime.router import leaves_of
+from treerules.model.dataset import Dataset
+from treerules.model.features import Feature
+from treerules.model.runtime.runner import leaves_of
 
 FEW_VALUES = 12
 # A value is pooled if it is in fewer groups than one of these: the largest that keeps most of
@@ -44,9 +41,7 @@ def screened(rows: Dataset, threads: int) -> tuple[Dataset, frozenset[str]]:
     group = np.unique(rows.groups, return_inverse=True)[1]
     others = rows.with_features([at for at in range(len(rows.features)) if at not in doubtful])
 
-    sample = Sample.of(others, False, threads)
-    growth = Growth("entropy" if rows.target.labels else "squared_error", max_depth=DEPTH)
-    part = leaves_of(finish(Grower(sample, growth).grow(threads), sample).splits, others)
+    part = leaves_of(plain_tree(others, threads, max_depth=DEPTH).splits, others)
     features, passed = [], []
     for at, feature in enumerate(rows.features):
         if at not in doubtful:

@@ -7,15 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treerules.core.threads import spread
-from treerules.core.tree import Tree
-from treerules.grow.layout import Array
+from treerules.common.arrays import Array
+from treerules.common.threads import spread
 from treerules.learning.folds import Fold, folds_for
-from treerules.learning.growing import Growing
+from treerules.learning.growing import TreeBuilder
 from treerules.learning.metrics import Score
+from treerules.learning.prune.cost_complexity import PruningPath
 from treerules.learning.recipes import MAX_CELLS_FOR_SEARCH, Recipe
 from treerules.learning.trials import Trial, Trials
-from treerules.prune.cost_complexity import PruningPath
+from treerules.model.tree import Tree
 
 # Cross-validation is repeated until it has held out about this many rows,
 ROWS_WORTH_REPEATING = 12_000
@@ -73,7 +73,7 @@ class Step(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Sized:
+class SizedTree:
     """`path` is the greedy tree's, and `recipe` has the objective that was settled on."""
 
     tree: Tree
@@ -83,7 +83,7 @@ class Sized:
     trials: Trials | None = None
 
 
-def sized_tree(growing: Growing, progress: Callable[[float], None]) -> Sized:
+def sized_tree(growing: TreeBuilder, progress: Callable[[float], None]) -> SizedTree:
     recipe = growing.recipe
     trials = [] if recipe.is_tiny else _trials(growing, progress)
     grown = growing.greedy()
@@ -100,12 +100,12 @@ def sized_tree(growing: Growing, progress: Callable[[float], None]) -> Sized:
     return replace(sized, tree=PruningPath(searched, sized.recipe.cost).subtree(sized.alpha))
 
 
-def _trials(growing: Growing, progress: Callable[[float], None]) -> list[Trial]:
+def _trials(growing: TreeBuilder, progress: Callable[[float], None]) -> list[Trial]:
     sample, recipe, threads = growing.sample, growing.recipe, growing.threads
     rows = sample.rows_as_dataset()
     repeats = int(np.clip(ROWS_WORTH_REPEATING // sample.n_cases, 1, MAX_REPEATS))
     enough = ROWS_ENOUGH if recipe.searches else len(rows) * repeats
-    folds = folds_for(rows, recipe.options.cv, recipe.seed, enough, repeats)
+    folds = folds_for(rows, recipe.options["cv"], recipe.seed, enough, repeats)
     in_place = sample.lists.size > MAX_CELLS_COPIED and len(rows) == len(sample.dataset)
     is_large = in_place or sample.lists.size > MAX_CELLS_FOR_SEARCH
     greedy = replace(recipe, is_small=False)
@@ -115,7 +115,7 @@ def _trials(growing: Growing, progress: Callable[[float], None]) -> list[Trial]:
         is_kept = np.zeros(len(sample.dataset), np.bool_)
         is_kept[sample.rows[fold.kept]] = True
         own = sample.subset(is_kept, in_place)
-        tree = Growing(own, greedy, threads if is_large else 1, growing.pruning_rows).greedy()
+        tree = TreeBuilder(own, greedy, threads if is_large else 1, growing.pruning_rows).greedy()
         if in_place:
             sample.sort_again(threads)
         progress((at + 1) / (len(folds) + 1))
@@ -124,7 +124,7 @@ def _trials(growing: Growing, progress: Callable[[float], None]) -> list[Trial]:
     return spread(trial, enumerate(folds), 1 if is_large else threads)
 
 
-def _chosen(grown: Tree, tested: list[Trial], recipe: Recipe, n_cases: int) -> Sized:
+def _chosen(grown: Tree, tested: list[Trial], recipe: Recipe, n_cases: int) -> SizedTree:
     path = PruningPath(grown, recipe.cost)
     alphas = candidate_alphas(path)
     if not tested:
@@ -133,19 +133,19 @@ def _chosen(grown: Tree, tested: list[Trial], recipe: Recipe, n_cases: int) -> S
             price = TINY_ERRORS / n_cases
         # The smallest tree that is more than a root is always worth showing.
         alpha = min(price, float(alphas[max(0, len(alphas) - 2)]))
-        return Sized(path.subtree(alpha), path, recipe, alpha)
+        return SizedTree(path.subtree(alpha), path, recipe, alpha)
     # What a leaf can save by chance is a number of rows, whatever the size of the fold.
     weight = float(grown.weight[0]) if recipe.searches else None
     trials = Trials(
         tested, recipe.cost, "auc" if recipe.ranks_two(grown.target) else recipe.loss, weight
     )
-    if (given := recipe.options.standard_errors) is None and recipe.searches:
+    if (given := recipe.options["standard_errors"]) is None and recipe.searches:
         alpha = _worth_its_size(trials, path, recipe) if len(alphas) > 1 else 0.0
     else:
         means = trials.means(alphas)
         errors = STANDARD_ERRORS if given is None else given
         alpha = float(alphas[_near_the_best(trials, alphas, means, errors)][-1])
-    return Sized(path.subtree(alpha), path, recipe, alpha, trials)
+    return SizedTree(path.subtree(alpha), path, recipe, alpha, trials)
 
 
 def _near_the_best(trials: Trials, alphas: Array, means: Array, standard_errors: float) -> Array:
@@ -170,7 +170,7 @@ def _worth_its_size(trials: Trials, path: PruningPath, recipe: Recipe) -> float:
     # Most of a log loss is chance that no model can remove.
     at_stake = at_root * (explained if trials.loss == "log_loss" else 1.0)
     price, most = (share * at_stake for share in TERMS[trials.loss])
-    if recipe.options.max_rules is not None:
+    if recipe.options["max_rules"] is not None:
         price *= PRICE_WITHIN_BUDGET
     is_affordable = _near_the_best(trials, alphas, means, MAX_SACRIFICE)
     slack = SLACK_FOR_LABELS if path.tree.target.labels else SLACK_FOR_NUMBERS

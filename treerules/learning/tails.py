@@ -7,10 +7,10 @@ from statistics import NormalDist
 
 import numpy as np
 
-from treerules.core.dataset import Dataset
-from treerules.core.tree import Tree
-from treerules.grow.layout import Array
-from treerules.runtime.router import leaves_of
+from treerules.common.arrays import Array
+from treerules.model.dataset import Dataset
+from treerules.model.runtime.runner import leaves_of
+from treerules.model.tree import Tree
 
 MAX_STRAYS = 5
 # The values next to the strays, whose spacing says how far the tail should reach.

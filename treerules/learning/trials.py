@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from treerules.core.dataset import Dataset
-from treerules.core.evidence import weighted
-from treerules.core.tree import Tree
-from treerules.grow.layout import Array
-from treerules.learning.metrics import Score, Tested, auc_terms
-from treerules.prune.cost_complexity import Cost, PruningPath
-from treerules.prune.held_out import losses_as_leaf, row_losses, row_weights
-from treerules.runtime.router import leaves_of
+from treerules.common.arrays import Array
+from treerules.learning.metrics import HeldOutRows, Score, auc_terms
+from treerules.learning.prune.cost_complexity import Cost, PruningPath
+from treerules.learning.prune.held_out import losses_as_leaf, row_losses, row_weights
+from treerules.model.dataset import Dataset
+from treerules.model.evidence import weighted
+from treerules.model.runtime.runner import leaves_of
+from treerules.model.tree import Tree
 
 
 class Trial:
@@ -52,8 +52,8 @@ class Trials:
         return [PruningPath(trial.tree, self.cost) for trial in self.trials]
 
     @cached_property
-    def _tested(self) -> Tested:
-        return Tested.of([trial.rows for trial in self.trials], row_weights)
+    def _tested(self) -> HeldOutRows:
+        return HeldOutRows.of([trial.rows for trial in self.trials])
 
     def _each(self, alphas: Any) -> Iterator[tuple[Trial, PruningPath, Any]]:
         for trial, path in zip(self.trials, self._paths, strict=True):

@@ -8,22 +8,24 @@ from itertools import count, islice
 
 import numpy as np
 
-from treerules.core.dataset import Dataset
-from treerules.core.errors import DataError
-from treerules.core.program import Program
-from treerules.core.threads import spread
-from treerules.grow.grower import Progress
-from treerules.grow.layout import Array
+from treerules.common.arrays import Array
+from treerules.common.errors import DataError
+from treerules.common.options import defaults
+from treerules.common.threads import spread
 from treerules.learning.fitting import fit
 from treerules.learning.folds import Fold, dealt_folds, folds_for
-from treerules.learning.metrics import Score, Tested, auc_terms
-from treerules.learning.options import Options
+from treerules.learning.grow.grower import Progress
+from treerules.learning.metrics import HeldOutRows, Metric, Score, auc_terms
+from treerules.learning.options import LearnOptions
+from treerules.learning.prune.held_out import row_losses, row_weights
 from treerules.learning.recipes import MAX_CELLS_FOR_SEARCH, Recipe
-from treerules.learning.rulemaking import Rules
+from treerules.learning.rulemaking import FinishedTree
 from treerules.learning.sizing import MAX_CELLS_COPIED
-from treerules.prune.held_out import row_losses, row_weights
-from treerules.runtime.predictor import Predictor
-from treerules.runtime.router import rows_of
+from treerules.model.dataset import Dataset
+from treerules.model.rule_model import RuleModel
+from treerules.model.runtime.predictor import Predictor
+from treerules.model.runtime.program import Program
+from treerules.model.runtime.rows import rows_of
 
 # Folds stop once they have held out this many rows, and this many of the rarer of two labels.
 ROWS_ENOUGH = 6000
@@ -41,11 +43,11 @@ class Validation:
     @property
     def is_worse_than_one_rule(self) -> bool:
         (metric, value, _), baseline = self.scores[0], self.baselines[0].value
-        return value > baseline if metric.startswith("mean") else value < baseline
+        return value > baseline if metric.is_loss else value < baseline
 
 
 @dataclass(frozen=True)
-class Answers:
+class HeldOutLosses:
     """What one set of rules lost on some rows, what its root lost, and the terms of its AUC."""
 
     rows: Dataset
@@ -54,15 +56,15 @@ class Answers:
     auc: Array | None
 
     @classmethod
-    def of(cls, rules: Rules, rows: Dataset, with_auc: bool) -> "Answers":
+    def of(cls, rules: FinishedTree, rows: Dataset, with_auc: bool) -> "HeldOutLosses":
         tree, loss = rules.tree, _decision_loss(rules.recipe)
         rows = rows.encoded_for(tree.features)
         leaves, auc = rules.leaves_of(rows), None
         if with_auc:
             # Rules that were merged for their label share their scores.
             is_merged = rules.recipe.objective == "labels" and rules.ruleset is not None
-            program = Program(rules.ruleset if is_merged and rules.ruleset else tree)
-            scores = Predictor(program, 1).scores(rows_of(rows))
+            program = Program(RuleModel.of(rules.ruleset if is_merged and rules.ruleset else tree))
+            scores = Predictor(program, may_interpret=False).scores(rows_of(rows))
             auc = auc_terms(scores, rows.outcomes, row_weights(rows))
         losses, root_losses = (
             row_losses(tree, nodes, rows.outcomes, loss) for nodes in (leaves, leaves * 0)
@@ -70,13 +72,13 @@ class Answers:
         return cls(replace(rows, columns=()), losses, root_losses, auc)
 
 
-def validate(rules: Rules, rows: Dataset) -> Validation:
+def validate(rules: FinishedTree, rows: Dataset) -> Validation:
     """On rows that the user set aside."""
-    return _summed([Answers.of(rules, rows, _ranks(rules.recipe))], rules.recipe)
+    return _summed([HeldOutLosses.of(rules, rows, _ranks(rules.recipe))], rules.recipe)
 
 
 def folds_to_score(rows: Dataset, recipe: Recipe) -> list[Fold]:
-    cv, enough = recipe.options.cv, ROWS_ENOUGH
+    cv, enough = recipe.options["cv"], ROWS_ENOUGH
     if len(rows.target.labels) == 2:
         n_events = max(1, np.bincount(rows.outcomes, minlength=2).min())
         enough = max(enough, EVENTS_ENOUGH * len(rows) // int(n_events))
@@ -99,7 +101,7 @@ def cross_validate(
     is_large = len(folds) == 1 or len(rows) * len(rows.features) > MAX_CELLS_FOR_SEARCH
     n_done = count(1)
 
-    def answers(fold: Fold) -> Answers | None:
+    def answers(fold: Fold) -> HeldOutLosses | None:
         kept = rows.take(np.flatnonzero(fold.kept))
         try:
             rules = fit(
@@ -109,7 +111,7 @@ def cross_validate(
             # Too few rows to set any aside for pruning.
             return None
         progress(next(n_done) / len(folds))
-        return Answers.of(rules, rows.take(np.flatnonzero(fold.held)), _ranks(settled))
+        return HeldOutLosses.of(rules, rows.take(np.flatnonzero(fold.held)), _ranks(settled))
 
     found = [own for own in spread(answers, folds, 1 if is_large else threads) if own]
     return _summed(found, settled) if found else None
@@ -117,12 +119,12 @@ def cross_validate(
 
 def _able_to_fold(recipe: Recipe, rows: Dataset) -> Recipe:
     """Folds that the user chose for all the rows may be impossible within one of them."""
-    if isinstance(recipe.options.cv, int):
+    if isinstance(recipe.options["cv"], int):
         return recipe
     with suppress(ValueError):
-        if folds_for(rows, recipe.options.cv, recipe.seed, len(rows)):
+        if folds_for(rows, recipe.options["cv"], recipe.seed, len(rows)):
             return recipe
-    return replace(recipe, options=replace(recipe.options, cv=Options.cv))
+    return replace(recipe, options=recipe.options | {"cv": defaults(LearnOptions)["cv"]})
 
 
 def _decision_loss(recipe: Recipe) -> str:
@@ -133,16 +135,16 @@ def _ranks(recipe: Recipe) -> bool:
     return recipe.objective == "scores" and not recipe.is_regression
 
 
-def _summed(parts: Sequence[Answers], recipe: Recipe) -> Validation:
-    tested = Tested.of([part.rows for part in parts], row_weights)
+def _summed(parts: Sequence[HeldOutLosses], recipe: Recipe) -> Validation:
+    tested = HeldOutRows.of([part.rows for part in parts])
     truth, target = np.concatenate([part.rows.outcomes for part in parts]), parts[0].rows.target
     scores, baselines = (
         [tested.score(target, _decision_loss(recipe), np.concatenate(losses), truth)]
         for losses in ([p.losses for p in parts], [p.root_losses for p in parts])
     )
     if ranked := [(part.rows, part.auc) for part in parts if part.auc is not None]:
-        tested = Tested.of([rows for rows, _ in ranked], row_weights)
+        tested = HeldOutRows.of([rows for rows, _ in ranked])
         terms = np.concatenate([auc for _, auc in ranked])
-        scores.insert(0, Score("AUC", tested.mean(terms), tested.standard_error(terms)))
-        baselines.insert(0, Score("AUC", 0.5, 0.0))
+        scores.insert(0, Score(Metric.AUC, tested.mean(terms), tested.standard_error(terms)))
+        baselines.insert(0, Score(Metric.AUC, 0.5, 0.0))
     return Validation(tuple(scores), tuple(baselines), len(truth))

@@ -8,24 +8,24 @@ from typing import Any
 
 import numpy as np
 
-from treerules.core.dataset import Dataset
-from treerules.core.errors import TreerulesError
-from treerules.core.features import Target
-from treerules.learning.options import Options
+from treerules.common.errors import TreerulesError
+from treerules.learning.options import LearnOptions
+from treerules.model.dataset import Dataset
+from treerules.model.features import Target
 
 
-def weighted_target(dataset: Dataset, options: Options) -> Target:
+def weighted_target(dataset: Dataset, options: LearnOptions) -> Target:
     target = dataset.target
-    if options.class_weight is None and options.costs is None:
+    if options["class_weight"] is None and options["costs"] is None:
         return target
     if target.is_number:
         raise TreerulesError(f"{target.name!r} is a number, so class_weight and costs do not apply")
     return replace(
         target,
         class_weights=None
-        if options.class_weight is None
-        else _class_weights(dataset, options.class_weight),
-        costs=None if options.costs is None else _costs(target, options.costs),
+        if options["class_weight"] is None
+        else _class_weights(dataset, options["class_weight"]),
+        costs=None if options["costs"] is None else _costs(target, options["costs"]),
     )
 
 

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from heapq import nsmallest
 
-from treerules.core.conditions import Condition, OneOf
-from treerules.core.features import Category, Feature
-from treerules.language.spelling import spell_condition
+from treerules.model.conditions import Condition, OneOf
+from treerules.model.features import Category, Feature
+from treerules.model.language.spelling import spell_condition
 
 MAX_LISTED = 12
 # How many stand for a list that is longer than that.

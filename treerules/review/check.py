@@ -2,19 +2,23 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import islice
 
-from treerules.core.boxes import is_empty
-from treerules.core.conditions import Interval
-from treerules.core.coverage import Coverage
-from treerules.core.ensemble import Ensemble
-from treerules.core.evidence import supported_labels
-from treerules.core.features import Feature
-from treerules.core.policies import UnusedPolicy
-from treerules.core.program import Program
-from treerules.core.rules import Rule
-from treerules.language.checksum import has_stale_counts
-from treerules.language.spelling import spell_condition, spell_name, spell_numbers, spell_value
+from treerules.model.algebra.boxes import is_empty
+from treerules.model.algebra.coverage import Coverage
+from treerules.model.conditions import Interval
+from treerules.model.evidence import supported_labels
+from treerules.model.features import Feature
+from treerules.model.language.checksum import has_stale_counts
+from treerules.model.language.spelling import (
+    spell_condition,
+    spell_name,
+    spell_numbers,
+    spell_value,
+)
+from treerules.model.policies import UnusedPolicy
+from treerules.model.rules import Rule
+from treerules.model.runtime.program import Program
 from treerules.review.findings import Check, Finding
 from treerules.review.policies import coverage_for_policies, near_misses, violations
 from treerules.review.soundness import gaps, overlaps, witness
@@ -22,50 +26,41 @@ from treerules.review.soundness import gaps, overlaps, witness
 MAX_FINDINGS_OF_A_KIND = 1000
 
 
-def check(model: Program | Ensemble, text: str = "") -> Check:
-    """`text` is the file's, for quoting its lines."""
+def check(program: Program) -> Check:
+    model, header = program.model, program.model.header
     searches: list[Iterable[Finding]] = []
     proved, needed = [], set[str]()
-    if isinstance(model, Ensemble):
-        rulesets = [member.program.ruleset for member in model.members]
-        for member in model.members:
-            within = f"in member {spell_name(member.name)}, "
-            found = chain(*_rule_searches(member.program.coverage))
-            searches.append(
-                [
-                    replace(f, message=within + f.message)
-                    for f in islice(found, MAX_FINDINGS_OF_A_KIND + 1)
-                ]
-            )
-    else:
-        ruleset, rulesets = model.ruleset, [model.ruleset]
-        coverage = coverage_for_policies(model)
-        searches += _rule_searches(coverage)
-        needed = {feature.name for feature in ruleset.without_unused_features().features}
+    for lowered in program.members:
+        ruleset, coverage = lowered.member.ruleset, coverage_for_policies(lowered)
+        searches += [_within(lowered.member.name, own) for own in _rule_searches(coverage)]
+        needed.update(feature.name for feature in ruleset.without_unused_features().features)
         for policy in ruleset.policies:
-            searches.append(
-                broken := list(islice(violations(coverage, policy), MAX_FINDINGS_OF_A_KIND + 1))
-            )
-            searches.append(doubts := list(near_misses(ruleset, policy)))
-            needed.update([policy.feature] if isinstance(policy, UnusedPolicy) else ())
+            broken = list(islice(violations(coverage, policy), MAX_FINDINGS_OF_A_KIND + 1))
+            doubts = list(near_misses(ruleset, policy))
+            searches += [broken, doubts]
+            if isinstance(policy, UnusedPolicy):
+                needed.add(policy.feature)
             # With an overlap, some rows have no one answer for a policy to be about.
-            proved += [policy.name] * (not (broken or doubts or coverage.has_overlap))
-    needed.update(feature.name for ruleset in rulesets for feature in ruleset.used_features)
-    declared = model.features if isinstance(model, Ensemble) else model.ruleset.features
-    searches.append(_unused(feature) for feature in declared if feature.name not in needed)
+            if not (broken or doubts or coverage.has_overlap):
+                proved.append(policy.name)
+    searches.append(_unused(feature) for feature in header.features if feature.name not in needed)
     lists = [list(islice(search, MAX_FINDINGS_OF_A_KIND + 1)) for search in searches]
     findings = [finding for found in lists for finding in found[:MAX_FINDINGS_OF_A_KIND]]
     return Check(
-        rulesets[0].path,
-        sum(len(ruleset.rules) for ruleset in rulesets),
+        model.rulesets[0].path,
+        model.n_rules,
         tuple(sorted(findings, key=lambda finding: (finding.severity, finding.line))),
         tuple(proved),
         all(len(found) <= MAX_FINDINGS_OF_A_KIND for found in lists),
-        tuple(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"))
-        if text and findings
-        else (),
-        isinstance(model, Program) and has_stale_counts(model.ruleset),
+        tuple(header.text.split("\n")) if header.text and findings else (),
+        has_stale_counts(model),
     )
+
+
+def _within(member: str | None, findings: Iterable[Finding]) -> Iterable[Finding]:
+    if member is None:
+        return findings
+    return (replace(f, message=f"in member {spell_name(member)}, {f.message}") for f in findings)
 
 
 def _rule_searches(coverage: Coverage) -> list[Iterable[Finding]]:

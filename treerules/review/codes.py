@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from treerules.core.axes import OrderedAxis
-from treerules.core.boxes import Space
-from treerules.core.conditions import Bound, Condition, Interval, OneOf, restated
-from treerules.core.features import Feature
-from treerules.core.rules import Rule, Ruleset
+from treerules.model.algebra.axes import OrderedAxis
+from treerules.model.algebra.boxes import Space
+from treerules.model.conditions import Bound, Condition, Interval, OneOf, restated
+from treerules.model.features import Feature
+from treerules.model.rules import Rule, Ruleset
 
 
 def without_differing_codes(ruleset: Ruleset, other: Ruleset) -> Ruleset:
@@ -27,12 +27,14 @@ def _spelled_out(ruleset: Ruleset, feature: Feature) -> Ruleset:
     def pieces(condition: Condition) -> list[Condition]:
         own = restated(condition, feature, raw)
         if isinstance(own, OneOf):
-            return [replace(own, categories=own.categories.union(codes * own.accepts_missing))]
+            return [
+                replace(own, categories=own.categories.union(codes)) if own.accepts_missing else own
+            ]
         points = [Interval(raw.name, Bound(code, True), Bound(code, True)) for code in codes]
         (axis,) = Space.spanning([plain], [own, *points]).axes
         assert isinstance(axis, OrderedAxis)
         coded = sum(map(axis.encode, points))
-        mask = axis.encode(own) & ~coded | coded * own.accepts_missing
+        mask = axis.encode(own) | coded if own.accepts_missing else axis.encode(own) & ~coded
         return list(map(axis.decode, axis.pieces(mask)))
 
     def parts(rule: Rule) -> Iterator[Rule]:

@@ -7,21 +7,28 @@ from typing import Any
 
 import numpy as np
 
-from treerules.core.boxes import Box, Row, Space, intersection
-from treerules.core.coverage import Coverage
-from treerules.core.errors import LimitError, TreerulesError
-from treerules.core.features import Feature, Kind, Label
-from treerules.core.memory import bulk_allocation
-from treerules.core.program import Program
-from treerules.core.rules import READ_FROM_SQL, Rule, Ruleset
-from treerules.language.results import Result
-from treerules.language.spelling import spell_conditions, spell_declaration, spell_name, spell_value
-from treerules.language.writer import spell_policy
+from treerules.common.errors import LimitError, TreerulesError
+from treerules.common.wording import plural
+from treerules.model.algebra.boxes import Box, Row, Space, intersection
+from treerules.model.algebra.coverage import Coverage
+from treerules.model.features import Feature, Kind, Label
+from treerules.model.language.results import Columns, Result, answer, columns_of
+from treerules.model.language.spelling import (
+    spell_conditions,
+    spell_declaration,
+    spell_name,
+    spell_row,
+    spell_value,
+)
+from treerules.model.language.writer import spell_policy
+from treerules.model.rule_model import READ_FROM_SQL, RuleModel
+from treerules.model.rules import Rule, Ruleset
+from treerules.model.runtime.predictor import Predictor
+from treerules.model.runtime.program import Program
+from treerules.model.runtime.rows import Rows
+from treerules.model.simplify.passes import fewest_boxes
 from treerules.review.codes import without_differing_codes
 from treerules.review.soundness import require_sound, witness
-from treerules.runtime.predictor import Predictor
-from treerules.runtime.rows import Rows
-from treerules.simplify.passes import fewest_boxes
 
 MAX_PAIRS = 1_500_000
 MAX_CHANGES = 100_000
@@ -65,10 +72,22 @@ class Diff(Result):
     def __post_init__(self) -> None:
         object.__setattr__(self, "equivalent", not self.changes)
 
+    def _headline(self) -> str:
+        if self.equivalent:
+            return "Equivalent: the same decision on every possible row."
+        return f"Not equivalent: the decision changes in {plural(len(self.changes), 'region')}."
 
-@bulk_allocation()
-def diff(old: Ruleset, new: Ruleset, encode: Encode | None = None) -> Diff:
+    def _columns(self) -> Columns:
+        kinds = ["decision" for _ in self.changes] + ["scores" for _ in self.score_changes]
+        changes = (*self.changes, *self.score_changes)
+        return {"changes": kinds} | columns_of(
+            Change, changes, old=answer, new=answer, row=spell_row
+        )
+
+
+def diff(old_model: RuleModel, new_model: RuleModel, encode: Encode | None = None) -> Diff:
     """Gaps are allowed, but overlaps are not. `encode` gives the user's rows for some features."""
+    old, new = old_model.only_ruleset("a diff"), new_model.only_ruleset("a diff")
     if old.target.is_number != new.target.is_number:
         raise TreerulesError(
             "one model predicts labels and the other a number, so they cannot be compared"
@@ -80,8 +99,9 @@ def diff(old: Ruleset, new: Ruleset, encode: Encode | None = None) -> Diff:
     earlier, coverage = Coverage.of(before, everything), Coverage.of(after, everything)
     for ruleset, covered in ((old, earlier), (new, coverage)):
         if covered.has_overlap:
-            require_sound(Program(ruleset))
-    decisions, scores = _differing(earlier, coverage)
+            require_sound(Coverage.of(ruleset))
+    comments = (*old_model.header.source.comments_before, *new_model.header.source.comments_before)
+    decisions, scores = _differing(earlier, coverage, READ_FROM_SQL not in comments)
     rows = None if encode is None else encode(features)
     changes = _changes(coverage, decisions, rows)
     moved = Counter[tuple[Any, Any]]()
@@ -119,24 +139,23 @@ def _common_features(old: Ruleset, new: Ruleset) -> tuple[Feature, ...]:
 Tagged = list[tuple[Box, tuple[Any, Any]]]
 
 
-def _differing(before: Coverage, after: Coverage) -> tuple[Tagged, Tagged]:
+def _differing(before: Coverage, after: Coverage, has_scores: bool) -> tuple[Tagged, Tagged]:
     """The regions where the decision differs, and those where only the scores do."""
 
-    def answer(rule: Rule | None, ruleset: Ruleset) -> tuple[Any, Any]:
+    def said(rule: Rule | None, ruleset: Ruleset) -> tuple[Any, Any]:
         if rule is None:
             return None, None
         scores = zip(ruleset.target.labels, rule.scores(ruleset.target), strict=True)
-        has_scores = READ_FROM_SQL not in ruleset.source.comments_before
         return rule.outcome, tuple(
             sorted(pair for pair in scores if pair[1])
         ) if has_scores else None
 
     rules = after.ruleset.rules
-    answers = {at: answer(rule, after.ruleset) for at, rule in enumerate(rules)}
+    answers = {at: said(rule, after.ruleset) for at, rule in enumerate(rules)}
     cells = {cell.node: cell for cell in after.carving.cells}
     decisions, scores, n_pairs = Tagged(), Tagged(), 0
     for box, rule in (*before.regions(), *((gap, None) for gap in before.gaps)):
-        (old, old_scores), seen = answer(rule, before.ruleset), set()
+        (old, old_scores), seen = said(rule, before.ruleset), set()
         for node in after.carving.cells_meeting(box):
             n_pairs += 1
             new, new_scores = answers.get(after.rule_at.get(node, -1), (None, None))
@@ -185,7 +204,7 @@ def _count_rows(space: Space, ruleset: Ruleset, regions: Tagged, rows: Rows) -> 
     outcome = ruleset.rules[0].outcome
     rules = [Rule("", space.conditions(box), outcome) for box, _ in regions]
     counter = replace(ruleset, rules=(*rules, Rule("", (), outcome, is_otherwise=True)))
-    fired = Predictor(Program(counter), threads=1).rules(rows)
+    fired = Predictor(Program(RuleModel.of(counter))).answers(rows).found
     return list(np.bincount(fired, minlength=len(rules) + 1)[:-1].tolist())
 
 

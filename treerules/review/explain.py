@@ -1,22 +1,25 @@
 """Why a row got its answer, and what would change it."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from typing import Any
 
 import numpy as np
 
-from treerules.core.axes import Axis, OrderedAxis, lowest_atom
-from treerules.core.boxes import Row
-from treerules.core.conditions import Condition
-from treerules.core.errors import TreerulesError, did_you_mean
-from treerules.core.features import Label
-from treerules.core.program import Program
-from treerules.language.results import Result
-from treerules.language.spelling import spell_conditions, spell_row, spell_value
+from treerules.common.arrays import Array
+from treerules.common.errors import TreerulesError, did_you_mean
+from treerules.common.frames import frame_of
+from treerules.common.wording import plural
+from treerules.model.algebra.axes import Axis, OrderedAxis, lowest_atom
+from treerules.model.algebra.boxes import Row
+from treerules.model.conditions import Condition
+from treerules.model.features import Label
+from treerules.model.language.results import Columns, Result, answer, columns_of, html_table
+from treerules.model.language.spelling import spell_conditions, spell_row, spell_value
+from treerules.model.runtime.program import Program
+from treerules.model.runtime.rows import Rows
 from treerules.review.brevity import abridged, narrowed
-from treerules.runtime.kernels import Array
-from treerules.runtime.rows import Rows
 
 CHUNK_CELLS = 4_000_000
 # Between changes of equally many features: a step to a missing or unseen value comes last.
@@ -58,7 +61,31 @@ class Explanation(Result):
 
     @property
     def reason_text(self) -> str:
+        """The reason as the rule language spells facts."""
         return spell_row(self.reason)
+
+    def _headline(self) -> str:
+        return f"Prediction: {spell_value(self.outcome)}"
+
+    def _columns(self) -> Columns:
+        return _columns_of([self])
+
+
+class Explanations(list[Explanation]):
+    """One for each row of a table."""
+
+    def to_frame(self, library: str = "pandas") -> Any:
+        """A row for each, as a pandas or polars data frame, or a pyarrow table."""
+        return frame_of(_columns_of(self), library)
+
+    def _repr_html_(self) -> str:
+        return html_table(plural(len(self), "explanation"), _columns_of(self))
+
+
+def _columns_of(explanations: Sequence[Explanation]) -> Columns:
+    return columns_of(
+        Explanation, explanations, scores=answer, observed=answer, reason=spell_row, change=str
+    )
 
 
 class Explainer:
@@ -67,8 +94,12 @@ class Explainer:
     def __init__(
         self, program: Program, fixed: Collection[str] = (), to: Label | None = None
     ) -> None:
-        self.ruleset, self.space = program.ruleset, program.coverage.space
-        self.regions = program.coverage.regions()
+        coverage = program.only_member("an explanation").coverage
+        self.ruleset, self.space, self.regions = (
+            coverage.ruleset,
+            coverage.space,
+            coverage.regions(),
+        )
         target, features = self.ruleset.target, self.ruleset.feature_named
         self._used = [self.space.index[feature.name] for feature in self.ruleset.used_features]
         fixed = [fixed] if isinstance(fixed, str) else fixed

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass, field
 
-from treerules.core.boxes import Row
-from treerules.language.results import Result
+from treerules.common.wording import plural
+from treerules.model.algebra.boxes import Row
+from treerules.model.language.results import Columns, Result, columns_of
+from treerules.model.language.spelling import spell_row
 
 ERRORS = ("overlap", "gap", "policy")
 
@@ -54,3 +56,13 @@ class Check(Result):
 
     def __bool__(self) -> bool:
         return self.ok
+
+    def _headline(self) -> str:
+        found = plural(len(self.findings), "finding") if self.findings else "no overlap and no gap"
+        proved = f"; proved: {', '.join(self.policies_proved)}" if self.policies_proved else ""
+        return f"{self.path}: {plural(self.n_rules, 'rule')}, with {found}{proved}"
+
+    def _columns(self) -> Columns:
+        return columns_of(
+            Finding, self.findings, rules=", ".join, row=spell_row, other_row=spell_row
+        )

@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
 
-from treerules.core.boxes import Box, Row, intersection, intersects, is_empty
-from treerules.core.claims import PairPolicy, disagree, level, passage, reach
-from treerules.core.coverage import Coverage
-from treerules.core.errors import RuleFileError, did_you_mean
-from treerules.core.names import names_match
-from treerules.core.policies import MonotonePolicy, OutcomePolicy, Policy, UnusedPolicy
-from treerules.core.program import Program
-from treerules.core.rules import Rule, Ruleset
-from treerules.language.spelling import spell_name, spell_row, spell_value
+from treerules.common.errors import RuleFileError, did_you_mean
+from treerules.common.names import names_match
+from treerules.model.algebra.boxes import Box, Row, intersection, intersects, is_empty
+from treerules.model.algebra.coverage import Coverage
+from treerules.model.algebra.policy_pairs import PairPolicy, disagree, level, passage, reach
+from treerules.model.language.spelling import spell_name, spell_row, spell_value
+from treerules.model.policies import MonotonePolicy, OutcomePolicy, Policy, UnusedPolicy
+from treerules.model.rules import Rule, Ruleset
+from treerules.model.runtime.program import LoweredMember
 from treerules.review.findings import Finding
 from treerules.review.soundness import witness
 
@@ -30,10 +30,10 @@ def violations(coverage: Coverage, policy: Policy) -> Iterator[Finding]:
     return chain.from_iterable(_wrong_pairs(coverage, replace(policy, feature=n)) for n in alike)
 
 
-def coverage_for_policies(program: Program) -> Coverage:
-    ruleset = program.ruleset
+def coverage_for_policies(lowered: LoweredMember) -> Coverage:
+    ruleset = lowered.member.ruleset
     scopes = [c for p in ruleset.policies if isinstance(p, OutcomePolicy) for c in p.conditions]
-    return Coverage.of(ruleset, scopes) if scopes else program.coverage
+    return Coverage.of(ruleset, scopes) if scopes else lowered.coverage
 
 
 def near_misses(ruleset: Ruleset, policy: Policy) -> Iterator[Finding]:
@@ -51,8 +51,8 @@ def near_misses(ruleset: Ruleset, policy: Policy) -> Iterator[Finding]:
         yield Finding("near_miss", message, policy.source.line, policy.source.column)
 
 
-def require_policies(program: Program) -> None:
-    coverage, ruleset = coverage_for_policies(program), program.ruleset
+def require_policies(lowered: LoweredMember) -> None:
+    coverage, ruleset = coverage_for_policies(lowered), lowered.member.ruleset
     for policy in ruleset.policies:
         for finding in violations(coverage, policy):
             lines = [

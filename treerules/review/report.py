@@ -2,18 +2,18 @@
 
 from markupsafe import Markup
 
-from treerules.core.errors import TreerulesError
-from treerules.core.program import Program
-from treerules.core.templates import Templates
-from treerules.draw.outline import outline_of_plan
-from treerules.draw.svg import write_svg
-from treerules.language.results import FILTERS
-from treerules.language.spelling import spell_declaration
-from treerules.language.writer import condition_speller, fingerprint, spell_policy
+from treerules.common.errors import TreerulesError
+from treerules.common.templates import Templates
+from treerules.exporters.pictures.outline import outline_of_plan
+from treerules.exporters.pictures.svg import write_svg
+from treerules.exporters.sql.writer import write_sql
+from treerules.model.language.results import FILTERS
+from treerules.model.language.spelling import spell_declaration, spelled_rules
+from treerules.model.language.writer import fingerprint, spell_policy
+from treerules.model.runtime.program import Program
 from treerules.review.diff import Diff
 from treerules.review.evaluate import Evaluation
 from treerules.review.findings import Check
-from treerules.sql.writer import SqlOptions, write_sql
 
 MAX_LEAVES_DRAWN = 64
 
@@ -28,22 +28,22 @@ def write_report(
     dialect: str,
 ) -> str:
     """A model with errors gets its findings and its rules, but no picture and no SQL."""
-    ruleset, picture, sql = program.ruleset, None, None
+    ruleset, picture, sql = program.model.only_ruleset("a report"), None, None
     if not checked.has_errors:
         picture = Markup(write_svg(outline_of_plan(program), MAX_LEAVES_DRAWN))
         try:
-            sql = write_sql(program, dialect, SqlOptions(style="review"))
+            sql = write_sql(program, {"dialect": dialect, "style": "review"})
         except TreerulesError as error:
             sql = f"-- {error}"
     return _TEMPLATES.render(
         "review/report.html.j2",
         model=ruleset,
-        fingerprint=fingerprint(ruleset),
+        fingerprint=fingerprint(program.model),
         check=checked,
         evaluation=evaluation,
         diff=changes,
         picture=picture,
         sql=sql,
         dialect=dialect,
-        condition_text=condition_speller(ruleset.feature_named),
+        conditions=list(spelled_rules(ruleset)),
     )

@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from itertools import chain
 
-from treerules.core.boxes import Box, Row, intersection
-from treerules.core.coverage import Coverage
-from treerules.core.errors import RuleFileError
-from treerules.core.names import unused_name
-from treerules.core.program import Program
-from treerules.core.rules import Rule
-from treerules.language.spelling import spell_conditions, spell_name, spell_row, spell_value
+from treerules.common.errors import RuleFileError
+from treerules.common.names import unused_name
+from treerules.model.algebra.boxes import Box, Row, intersection
+from treerules.model.algebra.coverage import Coverage
+from treerules.model.language.spelling import spell_conditions, spell_name, spell_row, spell_value
+from treerules.model.rules import Rule
+from treerules.model.simplify.passes import fewest_boxes
+from treerules.model.source import Source
 from treerules.review.findings import Finding
-from treerules.simplify.passes import fewest_boxes
 
 
 def witness(coverage: Coverage, box: Box) -> Row:
@@ -72,12 +72,9 @@ def _neighbour(coverage: Coverage, gap: Box) -> Rule:
     return coverage.ruleset.rules[0]
 
 
-def require_sound(program: Program) -> None:
-    if program.is_sound:
-        return
-    coverage = program.coverage
+def require_sound(coverage: Coverage) -> None:
     for finding in chain(overlaps(coverage), gaps(coverage)):
-        place = program.ruleset.path + f":{finding.line}:{finding.column}" * bool(finding.line)
+        place = coverage.ruleset.place(Source(finding.line, finding.column))
         lines = [
             f"{place}: {finding.kind}: {finding.message}",
             f"for example: {spell_row(finding.row or {})}",

@@ -1,0 +1,158 @@
+"""Models learned from tables."""
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any, Unpack
+
+import numpy as np
+
+from treerules.api.model import Model
+from treerules.api.options import DISTILLED_RULES, GainsArguments, LearnArguments
+from treerules.common.arguments import public, public_with
+from treerules.common.errors import DataError, TreerulesError, notify
+from treerules.common.options import settled
+from treerules.common.wording import plural
+from treerules.data.encoding import Encoder
+from treerules.data.files import read_examples
+from treerules.data.labelled import labelled_set
+from treerules.data.options import Selection, read_options
+from treerules.data.table import Table
+from treerules.data.training import training_set
+from treerules.learning.gains import Gains, measure_gains
+from treerules.learning.grow.criteria import CRITERIA
+from treerules.learning.imitating import agreement, split_for_imitating, wants_scores
+from treerules.learning.learner import Wording, learn_tree
+from treerules.learning.options import BinOptions, LearnOptions
+from treerules.model.algebra.boxes import Space
+from treerules.model.dataset import Dataset
+from treerules.model.runtime.predictor import Predictor
+from treerules.model.runtime.program import Program
+
+
+@public
+def learn(
+    table: Any,
+    y: Any = None,
+    *,
+    target: str | int | None = None,
+    sample_weight: Any = None,
+    groups: Any = None,
+    validation: Any = None,
+    progress: Callable[[float], None] | None = None,
+    **options: Unpack[LearnArguments],
+) -> Model:
+    """Learns rules for the column `target`, or for the values `y`.
+
+    `sample_weight` and `groups` are each a column's name or its values; rows of one group, such as
+    a customer's, stay in one fold. `validation` is a table, or a pair (X, y), to score the rules
+    on; prune="rep" and early_stopping also prune on it. `progress` is called with the share done.
+    """
+    own = settled(LearnOptions, options)
+    rows, dataset = training_data(table, y, target, sample_weight, options, groups)
+    if (directions := own["monotonic_cst"]) is not None and not isinstance(directions, Mapping):
+        predicted = target or y if y is None or isinstance(y, str) else None
+        columns = [name for name in rows.names if name != predicted]
+        if len(directions) != len(columns):
+            raise TreerulesError(
+                f"monotonic_cst must have {len(columns)} entries, one per column, or be a dict"
+            )
+        own["monotonic_cst"] = dict(zip(columns, directions, strict=True))
+    held = None
+    if validation is not None:
+        held_table, held_y = validation if isinstance(validation, tuple) else (validation, None)
+        held_rows = read_examples(held_table, rows.origin.options)
+        weights = held_rows.find(sample_weight) if isinstance(sample_weight, str) else None
+        held = labelled_set(held_rows, Encoder(dataset.features), dataset.target, held_y, weights)
+    wording = Wording(
+        lambda row: rows.place(dataset.target.name, row),
+        None if groups is None else repr(groups) if isinstance(groups, str) else "group",
+    )
+    return Model(*learn_tree(dataset, own, held, progress, wording), n_jobs=own["n_jobs"])
+
+
+def training_data(
+    table: Any,
+    y: Any,
+    target: str | int | None,
+    weights: Any,
+    options: Mapping[str, Any],
+    groups: Any = None,
+) -> tuple[Table, Dataset]:
+    reading, selection = read_options(options), settled(Selection, options)
+    if y is None and target is None:
+        raise TreerulesError("say what to predict: target='column', or the values as y")
+    if selection["task"] == "auto" and (criterion := CRITERIA.get(options.get("criterion", ""))):
+        selection["task"] = "regression" if criterion.is_for_numbers else "classification"
+    rows = read_examples(table, reading)
+    if isinstance(target, int):
+        target = rows.find(str(target)) or f"x{target}"
+    dataset = training_set(rows, target if y is None else y, weights, selection, groups)
+    if y is not None and target is not None:
+        dataset = replace(dataset, target=replace(dataset.target, name=target))
+    return rows, dataset
+
+
+@public
+def gains(
+    table: Any,
+    y: Any = None,
+    *,
+    target: str | int | None = None,
+    where: str | None = None,
+    sample_weight: Any = None,
+    **options: Unpack[GainsArguments],
+) -> Gains:
+    """What each feature would gain as a split of all the rows, or of those that meet `where`.
+
+    `where` is conditions in the rule language. With `bins`, numbers are binned as ID3 bins them.
+    """
+    from treerules.model.language.parser import parse_conditions
+
+    dataset, chosen = training_data(table, y, target, sample_weight, options)[1], None
+    if where:
+        features = {feature.name: feature for feature in dataset.features}
+        conditions = parse_conditions(where, features, "where")
+        space = Space.spanning(dataset.features, conditions)
+        chosen = np.flatnonzero(space.holds(space.box(conditions), dataset.columns, len(dataset)))
+        if not len(chosen):
+            raise DataError(f"no row meets {where}")
+    return measure_gains(dataset, chosen, settled(BinOptions, options)["bins"])
+
+
+@public_with(max_rules=DISTILLED_RULES)
+def distill(
+    teacher: Any, table: Any, *, target: str | None = None, **options: Unpack[LearnArguments]
+) -> Model:
+    """One small ruleset that imitates a model, or any function of a table.
+
+    It is learned on four fifths of `table`. Its `agreement` is measured on the rest. It imitates
+    the model's scores if one of its two labels is rare, or with objective="scores".
+    """
+    from treerules.importers.fitted.libraries import own_columns
+
+    given: dict[str, Any] = {"max_rules": DISTILLED_RULES, **options}
+    own = settled(LearnOptions, given)
+    if isinstance(teacher, Model):
+        table = asked = read_examples(table, read_options(given))
+        labels, target = teacher.labels, target or teacher.target.name
+        given.setdefault("features", [feature.name for feature in teacher.program.features])
+    elif isinstance(table, str | os.PathLike) and hasattr(teacher, "predict"):
+        raise DataError("this model cannot read a file; pass the table as a data frame")
+    else:
+        asked = own_columns(teacher, table)
+        labels = tuple(np.asarray(getattr(teacher, "classes_", ())).tolist())
+    said = np.asarray(getattr(teacher, "predict", teacher)(asked))
+    is_number = said.dtype.kind == "f" and not labels
+    given.setdefault("task", "regression" if is_number else "classification")
+    dataset, scores = training_data(table, said, target or "target", None, given)[1], None
+    if labels and hasattr(teacher, "predict_proba") and wants_scores(said, labels, own):
+        scores = np.asarray(teacher.predict_proba(asked), np.float64)
+    kept, held, own = split_for_imitating(dataset, own, labels, scores)
+    content, training = learn_tree(kept, own, None, None, Wording())
+    metric, value = agreement(Predictor(Program(content)), held)
+    notify(
+        f"agreement of {plural(content.n_rules, 'rule')} on {len(held.rows):,} held-out rows: "
+        f"{metric} {value:.4g}"
+    )
+    return Model(content, training, agreement=value, n_jobs=own["n_jobs"])

@@ -1,0 +1,29 @@
+"""import."""
+
+from typing import Annotated, Any
+
+from typer import Argument
+
+from treerules.api.model import Model
+from treerules.cli.common import Output, deliver, refuse_to_overwrite
+from treerules.cli.flags import require_own, with_flags
+from treerules.common.options import declared, settled
+from treerules.importers.registry import IMPORTERS, importer_for
+
+
+@with_flags(*(importer.options for importer in IMPORTERS))
+def import_(
+    file: Annotated[
+        str, Argument(help="FILE.sql, or a LightGBM or XGBoost model file.", show_default=False)
+    ],
+    output: Output = None,
+    *,
+    options: dict[str, Any],
+) -> None:
+    """Turn a SQL CASE expression or a booster's model file into a rule file."""
+    importer = importer_for(file, options)
+    require_own(options, importer.options, {own.what: own.options for own in IMPORTERS})
+    fields = declared(importer.options)
+    inputs = [value for name, value in options.items() if fields[name].option.is_input]
+    refuse_to_overwrite(output, file, *inputs)
+    deliver(Model(importer.read(file, settled(importer.options, options))).to_text(), output)

@@ -1,0 +1,1 @@
+"""Plumbing that every part shares: errors, options, files, threads, templates and compiling."""

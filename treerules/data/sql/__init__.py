@@ -1,0 +1,1 @@
+"""What is known about SQL engines: their dialects, their literals, and how to run a query."""

@@ -1,1 +1,0 @@
-"""Writes a model as code or as a table."""

@@ -1,0 +1,1 @@
+"""Writes a model as code, as a table or as a picture."""

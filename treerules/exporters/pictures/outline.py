@@ -1,0 +1,131 @@
+"""A tree in words, from which every picture of it is made."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from treerules.model.algebra.axes import CategoryAxis, atoms_in
+from treerules.model.features import Feature, Label, Target
+from treerules.model.language.spelling import (
+    spell_condition,
+    spell_name,
+    spell_numbers,
+    spell_value,
+)
+from treerules.model.runtime.program import Program
+from treerules.model.splits import LEAF, Splits
+from treerules.model.tree import Tree
+
+
+@dataclass
+class OutlineNode:
+    """`condition` leads here, and `key` is its one category if it has just one.
+
+    `counts` are None where they are not known. `rule` names a plan's leaf.
+    """
+
+    parent: int | None
+    depth: int
+    condition: str
+    key: object
+    feature: str | None
+    outcome: Label | float | None = None
+    counts: tuple[float, ...] | None = None
+    rule: str | None = None
+    children: list[int] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Outline:
+    """Nodes are in reading order: each is followed by its subtree."""
+
+    target: Target
+    nodes: dict[int, OutlineNode]
+
+    def to_text(self) -> str:
+        lines = []
+        for node in self.nodes.values():
+            counts = f" {spell_numbers(node.counts)}" if node.counts else ""
+            result = "" if node.children else spell_value(node.outcome) + counts
+            lines.append(
+                "|   " * (node.depth - 1) + ": ".join(filter(None, [node.condition, result]))
+            )
+        return "".join(f"{line}\n" for line in lines if line)
+
+    def to_dict(self) -> Any:
+        """The textbooks' form: {feature: {branch: subtree or outcome}}."""
+        built: dict[int, Any] = {}
+        for at, node in reversed(self.nodes.items()):
+            branches = {self.nodes[child].key: built.pop(child) for child in node.children}
+            built[at] = {node.feature: branches} if branches else node.outcome
+        return built[0]
+
+
+def _skeleton(splits: Splits, features: tuple[Feature, ...]) -> dict[int, OutlineNode]:
+    space, parents = splits.space(features), splits.parents().tolist()
+    boxes, nodes = dict(splits.regions(space)), dict[int, OutlineNode]()
+    for at, box in boxes.items():
+        tested = int(splits.feature[at])
+        name = None if tested == LEAF else features[tested].name
+        if not at:
+            nodes[0] = OutlineNode(None, 0, "", None, name)
+            continue
+        parent = parents[at]
+        index = int(splits.feature[parent])
+        axis, mask = space.axes[index], space.along(box, index)
+        if not isinstance(axis, CategoryAxis):
+            # The branch's own test, without the bounds that the path has already set.
+            own = splits.branch_masks(parent, axis)[at - splits.first_child[parent]]
+            mask = own & (axis.present | mask)
+        condition = spell_condition(space.condition(index, mask), axis.feature)
+        key: object = condition
+        if isinstance(axis, CategoryAxis) and (mask & axis.declared).bit_count() == 1:
+            key = axis.feature.categories[next(atoms_in(mask))]
+        nodes[at] = OutlineNode(parent, nodes[parent].depth + 1, condition, key, name)
+        nodes[parent].children.append(at)
+    return nodes
+
+
+def outline_of(program: Program) -> Outline:
+    """The tree as it was grown if there is one, and otherwise the plan."""
+    grown = program.members[0].member.grown
+    return outline_of_tree(grown) if grown else outline_of_plan(program)
+
+
+def outline_of_tree(tree: Tree) -> Outline:
+    nodes = _skeleton(tree.splits, tree.features)
+    for at, node in nodes.items():
+        node.outcome, node.counts = tree.outcome_at(at), tuple(tree.counts[at].tolist()) or None
+    return Outline(tree.target, nodes)
+
+
+def outline_of_plan(program: Program) -> Outline:
+    """A node has counts if it holds the whole of each rule below it."""
+    lowered = program.only_member("a picture")
+    plan, rules = lowered.plan, lowered.member.ruleset.rules
+    nodes = _skeleton(plan.splits, plan.features)
+    leaves_of = np.bincount(plan.answer[plan.splits.feature == LEAF], minlength=len(rules)).tolist()
+    # For each node: the sum of its whole rules' counts, and its leaves of each rule not yet whole.
+    below: dict[int, tuple[Any, dict[int, int]]] = {}
+    for at, node in reversed(nodes.items()):
+        total, parts = np.zeros(len(program.target.labels) or 1), dict[int, int]()
+        if not node.children:
+            rule = rules[plan.answer[at]]
+            node.outcome, node.rule, parts = rule.outcome, rule.name, {int(plan.answer[at]): 1}
+        for child_total, child_parts in map(below.pop, node.children):
+            total += child_total
+            parts |= {index: parts.get(index, 0) + n for index, n in child_parts.items()}
+        for whole in [index for index, n in parts.items() if n == leaves_of[index]]:
+            total += rules[whole].counts or np.nan
+            del parts[whole]
+        below[at] = total, parts
+        node.counts = None if parts or np.isnan(total).any() else tuple(np.round(total, 9).tolist())
+    return Outline(program.target, nodes)
+
+
+def edge_text(outline: Outline, node: OutlineNode) -> str:
+    """The condition, less the feature's name where it leads, since the box before it says that."""
+    name = spell_name(str(outline.nodes[node.parent or 0].feature))
+    bare = node.condition[1:-1] if node.condition.startswith("(") else node.condition
+    return bare.removeprefix(f"{name} ")

@@ -1,0 +1,108 @@
+"""Names, values and tests as Python source, laid out as a formatter would."""
+
+import builtins
+import keyword
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from datetime import date, datetime
+
+from treerules.common.names import unused_name
+from treerules.model.conditions import bounds_at
+from treerules.model.features import Feature, Kind
+from treerules.model.language.spelling import text_width
+from treerules.model.runtime.chains import Test
+
+LINE_WIDTH = 88
+MAX_NAME_LENGTH = 32
+_TAKEN = {
+    *keyword.kwlist,
+    *dir(builtins),
+    "l",
+    "o",
+    "i",
+    "row",
+    "totals",
+    "decide",
+    "decide_fast",
+    "predict",
+    "rule",
+}
+
+
+def literal(value: object) -> str:
+    if not isinstance(value, str):
+        return repr(value).replace("e+", "e")
+    # ASCII-only escapes for what is not printable, since older Pythons know fewer characters.
+    body = "".join(c if c.isprintable() and c != "\\" else ascii(c)[1:-1] for c in value)
+    if body.count('"') > body.count("'"):
+        return "'" + body.replace("'", "\\'") + "'"
+    return '"' + body.replace('"', '\\"') + '"'
+
+
+def variable_names(features: Iterable[Feature]) -> dict[str, str]:
+    """Letters are kept only if Unicode 3.2 had them, so that every Python 3 accepts the name."""
+    names: dict[str, str] = {}
+    for feature in features:
+        letters = [
+            c
+            if unicodedata.ucd_3_2_0.category(c) in ("Ll", "Lu", "Lo", "Nd")
+            and f"x{c}".isidentifier()
+            else "_"
+            for c in unicodedata.normalize("NFKC", feature.name).lower()
+        ]
+        name = re.sub("_+", "_", "".join(letters)).strip("_")[:MAX_NAME_LENGTH]
+        name = name if name.isidentifier() else f"x_{name}"
+        names[feature.name] = unused_name(f"{name}_" if name in _TAKEN else name, names.values())
+    return names
+
+
+def bracketed(items: Iterable[str], opening: str, closing: str, depth: int = 0) -> str:
+    """One line if it fits, else an item to a line. The first line's indent is the caller's."""
+    listed, indent = list(items), "    " * depth
+    is_tuple = opening.endswith((" (", "= (")) or opening == "("
+    comma = "," if is_tuple and len(listed) == 1 else ""
+    line = opening + ", ".join(listed) + comma + closing
+    if "\n" not in line and text_width(indent + line) <= LINE_WIDTH:
+        return line
+    return "".join(
+        [opening, *[f"\n{indent}    {item}," for item in listed], f"\n{indent}{closing}"]
+    )
+
+
+def position_literal(feature: Feature, position: float) -> str:
+    value = feature.value_at(position)
+    if isinstance(value, datetime):
+        return f"{value.year}_{value:%m_%d_%H%M%S_%f}"
+    if isinstance(value, date):
+        return f"{value.year}_{value:%m_%d}"
+    # Always a float, because CPython compares two floats faster than a float and an integer.
+    return literal(value) if abs(value) < float("inf") else f'float("{value}")'
+
+
+def if_statement(tests: Sequence[Test], names: dict[str, str], depth: int) -> str:
+    """For one test. A missing number or date is NaN, and any other missing value is None."""
+    (test,) = tests
+    feature, name = test.feature, names[test.feature.name]
+    if test.is_about_presence:
+        negation = "not " if test.accepts_present else ""
+        if feature.is_ordered:
+            return f"if {negation}_is_missing({name}):"
+        return f"if {name} is {negation}None:"
+    if feature.is_ordered:
+        cut = test.up_to if test.above is None else test.above
+        assert cut is not None
+        high, low = bounds_at(feature, cut)
+        # NaN fails every comparison, so to let it in, the opposite one is negated.
+        is_upper_end = (test.above is None) != bool(test.missing)
+        operator = high.less if is_upper_end else low.greater
+        comparison = f"{name} {operator} {position_literal(feature, high.position)}"
+        return f"if not {comparison}:" if test.missing else f"if {comparison}:"
+    values = [literal(value) for value in test.values]
+    if test.missing is not None and test.missing != test.negated:
+        values.append("None")
+    if len(values) > 1:
+        operator = "not in" if test.negated else "in"
+        return bracketed(values, f"if {name} {operator} {{", "}:", depth)
+    operators = ("is", "is not") if feature.kind is Kind.BOOLEAN else ("==", "!=")
+    return f"if {name} {operators[test.negated]} {values[0]}:"

@@ -1,0 +1,17 @@
+"""The table of export targets, by the name that `export --to` takes."""
+
+from treerules.exporters import python, tables
+from treerules.exporters.pictures import formats as pictures
+from treerules.exporters.sql import exporter as sql
+
+EXPORTERS = {
+    "python": python.PYTHON,
+    "sql": sql.SQL,
+    "csv": tables.CSV,
+    "markdown": tables.MARKDOWN,
+    "json": tables.JSON,
+    "svg": pictures.SVG,
+    "dot": pictures.DOT,
+    "png": pictures.PNG,
+    "tree": pictures.TEXT,
+}

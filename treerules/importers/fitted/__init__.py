@@ -1,0 +1,1 @@
+"""Reads the models that scikit-learn, LightGBM and XGBoost fit."""

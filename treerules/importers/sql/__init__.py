@@ -1,0 +1,1 @@
+"""Reads a SQL CASE expression as rules."""

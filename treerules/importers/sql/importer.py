@@ -1,0 +1,45 @@
+"""SQL as an importer."""
+
+from typing import Annotated, TypedDict
+
+from treerules.common.errors import notify
+from treerules.common.files import read_text
+from treerules.common.options import Option
+from treerules.exporters.sql.options import DIALECT_HELP
+from treerules.importers.importer import Importer
+from treerules.model.algebra.coverage import Coverage
+from treerules.model.rule_model import RuleModel
+
+
+class SqlImportOptions(TypedDict, total=False):
+    dialect: Annotated[
+        str | None,
+        Option(None, f"For SQL. {DIALECT_HELP} By default, the one in an export, or duckdb."),
+    ]
+    column: Annotated[str | None, Option(None, "For SQL: the output of the SELECT to read.")]
+
+
+class SqlFileOptions(SqlImportOptions, total=False):
+    like: Annotated[
+        str | None,
+        Option(
+            None,
+            "For SQL: a rule file to take the target and the types from.",
+            metavar="MODEL",
+            is_input=True,
+        ),
+    ]
+
+
+def _read(path: str, options: SqlFileOptions) -> RuleModel:
+    from treerules.importers.sql.reader import read_sql
+    from treerules.model.language.parser import parse_rules
+
+    like = parse_rules(read_text(name), name) if (name := options["like"]) else None
+    model = read_sql(read_text(path), options["dialect"], like, options["column"], path)
+    if Coverage.of(model.rulesets[0]).gaps:
+        notify(f"{path} gives NULL for some rows, which `treerules check` shows as gaps")
+    return model
+
+
+SQL_FILE = Importer("SQL", (".sql",), SqlFileOptions, _read)

@@ -1,1 +1,0 @@
-"""Models fitted by other libraries, as exact rules. Nothing is ever approximated."""

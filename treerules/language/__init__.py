@@ -1,1 +1,0 @@
-"""The rule file: reading it into a ruleset, and writing it back."""

@@ -1,0 +1,95 @@
+"""Tells the user what a learner did: as text, as JSON, and in the rule file's comments."""
+
+from collections import defaultdict
+
+from treerules.common.wording import and_more, plural
+from treerules.learning.metrics import Metric, Score
+from treerules.learning.record import TrainingRecord
+from treerules.learning.validation import Validation
+from treerules.model.features import Kind
+from treerules.model.rules import Ruleset
+
+MAX_NAMES_LISTED = 12
+
+
+def summary_document(record: TrainingRecord, ruleset: Ruleset) -> dict[str, object]:
+    """What `summary_text` says, for JSON."""
+    return {
+        **{
+            name: getattr(record, name)
+            for name in ("algorithm", "prune", "objective", "n_rows", "left_out", "n_leaves")
+        },
+        "target": record.target.name,
+        "labels": record.target.labels,
+        "features": {feature.name: feature.kind for feature in record.features},
+        "n_rules": len(ruleset.rules),
+        "n_conditions": ruleset.n_conditions,
+        "score": record.score and record.score._asdict(),
+        "baseline": record.baseline and record.baseline._asdict(),
+        "scores": record.validated and [score._asdict() for score in record.validated.scores],
+        "validation": record.given and [score._asdict() for score in record.given.scores],
+        "groups": record.groups,
+    }
+
+
+def file_comments(record: TrainingRecord) -> tuple[str, ...]:
+    counted = "of each label, in the target's order" if record.target.labels else "that it covers"
+    verb = "add up the weights of" if record.is_weighted else "count"
+    method = f"algorithm {record.algorithm}, pruning {record.prune}"
+    return (
+        f"# Learned from {record.n_rows:,} rows ({method}).",
+        "# Exactly one rule fires on every row, so their order does not matter.",
+        f"# The brackets after a rule {verb} the training rows {counted}.",
+    )
+
+
+def summary_text(record: TrainingRecord, ruleset: Ruleset) -> str:
+    target = record.target
+    kind = (
+        f"labels {_listed([repr(label) for label in target.labels])}"
+        if target.labels
+        else "a number"
+    )
+    lines = [("Target", f"{target.name!r}: {kind}; {record.n_rows:,} rows")]
+    by_kind: dict[Kind, list[str]] = defaultdict(list)
+    for feature in record.features:
+        size = f" ({len(feature.categories)})" if feature.kind is Kind.CATEGORY else ""
+        by_kind[feature.kind].append(f"{feature.name!r}{size}")
+    lines += [(kind.capitalize(), _listed(names)) for kind, names in by_kind.items()]
+    by_reason = defaultdict(list)
+    for name, reason in record.left_out.items():
+        by_reason[reason].append(repr(name))
+    lines += [("Left out", f"{_listed(names)}: {reason}") for reason, names in by_reason.items()]
+    lines.append(
+        (
+            "Rules",
+            f"{record.n_leaves:,} before simplifying, {len(ruleset.rules):,} after, with "
+            f"{plural(ruleset.n_conditions, 'condition')} on "
+            f"{plural(len(ruleset.used_features), 'feature')}",
+        )
+    )
+    if record.groups:
+        lines.append(("Groups", f"rows with the same {record.groups} stayed in one fold"))
+    if (found := record.validated) and found.n_rows >= record.n_rows:
+        lines.append(("Score", f"cross-validated {_scores(found)}"))
+    elif found:
+        lines.append(("Score", f"on {found.n_rows:,} held-out rows, {_scores(found)}"))
+    if record.given:
+        caveat = ", which also pruned the tree" if record.is_pruned_on_given else ""
+        rows = f"{record.given.n_rows:,} validation rows{caveat}"
+        lines.append(("Checked", f"on {rows}, {_scores(record.given)}"))
+    return "\n".join(f"{heading + ':':<11}{text}" for heading, text in lines)
+
+
+def _scores(found: Validation) -> str:
+    scores = [f"{s.metric} {_figure(s)} ± {s.standard_error:.2g}" for s in found.scores]
+    baselines = " and ".join(_figure(baseline) for baseline in found.baselines)
+    return f"{', '.join(scores)}; baseline {baselines} (the same answer for every row)"
+
+
+def _figure(score: Score) -> str:
+    return f"{round(score.value, 4) + 0.0 if score.metric is Metric.R2 else score.value:.4g}"
+
+
+def _listed(names: list[str]) -> str:
+    return and_more(names, MAX_NAMES_LISTED)

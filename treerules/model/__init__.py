@@ -1,0 +1,1 @@
+"""What a model is: features, conditions, rules, trees and links."""

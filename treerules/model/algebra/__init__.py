@@ -1,0 +1,1 @@
+"""Sets of rows as bit masks, so that questions about every possible row have exact answers."""

@@ -1,0 +1,44 @@
+"""When two regions, taken together, break a policy about scores."""
+
+from treerules.model.algebra.axes import lowest_atom
+from treerules.model.algebra.boxes import Box, Space, intersection, intersects
+from treerules.model.features import Target
+from treerules.model.policies import MonotonePolicy, UnusedPolicy
+from treerules.model.rules import Rule
+
+PairPolicy = MonotonePolicy | UnusedPolicy
+
+
+def level(policy: MonotonePolicy, rule: Rule, target: Target) -> float:
+    """The score or prediction that a policy is about."""
+    if policy.label is None:
+        return float(rule.outcome)
+    return rule.scores(target)[target.labels.index(policy.label)]
+
+
+def disagree(policy: PairPolicy, target: Target, first: Rule, second: Rule) -> bool:
+    """Whether the policy forbids a row to pass from the first rule to the second."""
+    if isinstance(policy, UnusedPolicy):
+        return (first.outcome, first.scores(target)) != (second.outcome, second.scores(target))
+    before, after = level(policy, first, target), level(policy, second, target)
+    return after < before if policy.rising else after > before
+
+
+def reach(policy: PairPolicy, space: Space, box: Box) -> Box:
+    """The rows that a row of the box becomes when only the policy's feature changes, or rises."""
+    axis = space.index[policy.feature]
+    mask = space.axes[axis].full
+    if isinstance(policy, MonotonePolicy):
+        run = space.along(box, axis) & space.axes[axis].present
+        mask = space.axes[axis].present & -(2 << lowest_atom(run)) if run else 0
+    return space.with_mask(box, axis, mask)
+
+
+def passage(policy: PairPolicy, space: Space, start: Box, end: Box) -> Box | None:
+    """The rows of `end` that are within reach of `start`, if there are any."""
+    reached = reach(policy, space, start)
+    return (
+        intersection(reached, end)
+        if 0 not in reached.values() and intersects(reached, end)
+        else None
+    )

@@ -1,0 +1,1 @@
+"""The rule file: reading it into a model, and writing it back."""

@@ -1,0 +1,1 @@
+"""Lowers a model to a program, and runs that on columns of rows."""

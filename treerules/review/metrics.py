@@ -1,0 +1,45 @@
+"""A whole model's accuracy, AUC, log loss or R²."""
+
+import math
+
+import numpy as np
+
+from treerules.common.arrays import Array
+from treerules.model.features import Target
+
+
+def label_metrics(
+    target: Target, confusion: Array, counts: Array, scores: Array
+) -> dict[str, float]:
+    total, per_label = confusion.sum(), confusion.sum(axis=1)
+    areas = [
+        _auc(scores[:, k], counts[:, k], counts.sum(axis=1) - counts[:, k])
+        for k in np.flatnonzero((per_label > 0) & (per_label < total))
+    ]
+    metrics = {
+        "accuracy": confusion.trace() / total,
+        "baseline_accuracy": per_label.max() / total,
+        "auc": np.mean(areas[-1:] if len(per_label) == 2 else areas) if areas else math.nan,
+        "log_loss": -(counts * np.log(np.maximum(scores, np.finfo(float).eps))).sum() / total + 0.0,
+    }
+    if target.costs:
+        metrics["mean_cost"] = (confusion * target.costs).sum() / total
+    return {name: float(value) for name, value in metrics.items()}
+
+
+def _auc(scores: Array, positive: Array, negative: Array) -> float:
+    """The chance that a positive row outranks a negative one, with ties as half."""
+    rank = np.unique(scores, return_inverse=True)[1]
+    positive, negative = np.bincount(rank, positive), np.bincount(rank, negative)
+    return float(
+        (positive * (np.cumsum(negative) - negative / 2)).sum() / (positive.sum() * negative.sum())
+    )
+
+
+def number_metrics(truth: Array, said: Array, weights: Array) -> dict[str, float]:
+    def mean(values: Array) -> float:
+        return float(np.average(values, weights=weights))
+
+    squared, spread = mean((truth - said) ** 2), mean((truth - mean(truth)) ** 2)
+    r2 = 1 - squared / spread if spread else math.nan
+    return {"r2": r2, "rmse": math.sqrt(squared), "mae": mean(np.abs(truth - said))}

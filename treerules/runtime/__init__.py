@@ -1,1 +1,0 @@
-"""Runs a plan on columns of rows."""

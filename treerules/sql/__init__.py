@@ -1,1 +1,0 @@
-"""SQL in and out: the dialects, the writer, and the reader of CASE expressions."""
