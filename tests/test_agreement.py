@@ -5,17 +5,17 @@ import random
 import pytest
 from support import reference
 from support.artefacts import ALL_ENGINES, expected_answers, python_answers, run_sql, table_of
-from support.random_rules import ladder, model_of, random_ruleset
+from support.random_rules import both_forms, either_ruleset, ladder, model_of
 
 import treerules as tr
 
 
 def case(seed):
-    ruleset = random_ruleset(seed)
+    ruleset = either_ruleset(seed)
     return ruleset, model_of(ruleset), reference.probe_rows(ruleset, random.Random(seed), 8)
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", both_forms(60))
 def test_predict_and_the_reparsed_file_agree_with_the_reference(seed):
     ruleset, model, rows = case(seed)
     reparsed = tr.parse(model.to_text())
@@ -29,7 +29,7 @@ def test_predict_and_the_reparsed_file_agree_with_the_reference(seed):
         assert reparsed.predict_proba(table, strict=False).tolist() == [e[2:] for e in expected]
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", both_forms(40))
 def test_python_agrees_with_the_reference(seed):
     ruleset, model, rows = case(seed)
     assert python_answers(model, rows) == expected_answers(ruleset, rows)
@@ -38,7 +38,7 @@ def test_python_agrees_with_the_reference(seed):
 @pytest.mark.parametrize("style", ["fast", "review"])
 @pytest.mark.parametrize("engine", ALL_ENGINES)
 def test_sql_agrees_with_the_reference(engine, style):
-    for seed in range(15 if engine == "spark" else 40):
+    for seed in both_forms(15 if engine == "spark" else 40):
         ruleset, model, rows = case(seed)
         rows, found = run_sql(engine, model, rows, style=style, probabilities=bool(model.labels))
         assert rows

@@ -1,7 +1,7 @@
 import random
 
 import pytest
-from support.random_rules import model_of, random_ruleset
+from support.random_rules import both_forms, either_ruleset, model_of, random_ruleset
 
 import treerules as tr
 
@@ -128,7 +128,7 @@ def test_every_stored_format_version_still_opens(root):
 
 def test_damaged_files_give_our_own_errors_or_round_trip():
     rng, n_parsed = random.Random(0), 0
-    texts = [model_of(random_ruleset(seed, small=True)).to_text() for seed in range(25)]
+    texts = [model_of(either_ruleset(seed, small=True)).to_text() for seed in both_forms(25)]
     words = [word for text in texts for word in text.split(" ")] + [
         "1e999",
         "\\",

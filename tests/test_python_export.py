@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
-from support.random_rules import model_of, random_ruleset
+from support.random_rules import both_forms, either_ruleset, model_of
 
 import treerules as tr
 
@@ -43,7 +43,9 @@ def modules(tmp_path, credit):
             for n in (1, 2)
         ),
     ]
-    for at, model in enumerate([*models, *(model_of(random_ruleset(seed)) for seed in range(12))]):
+    for at, model in enumerate(
+        [*models, *(model_of(either_ruleset(seed)) for seed in both_forms(12))]
+    ):
         (tmp_path / f"model_{at}.py").write_text(model.to_python(), "utf-8")
     return tmp_path
 

@@ -6,25 +6,26 @@ from dataclasses import replace
 
 import pytest
 from support import reference
-from support.random_rules import model_of, random_ruleset
+from support.random_rules import both_forms, either_ruleset, model_of
 
 import treerules as tr
 from treerules.model.policies import MonotonePolicy, OutcomePolicy, UnusedPolicy
 
 
 def small(seed, **options):
-    return random_ruleset(seed, small=True, **options)
+    return either_ruleset(seed, small=True, **options)
 
 
 def damaged(seed):
     rng, ruleset = random.Random(seed), small(seed)
     rules = [rule for rule in ruleset.rules if rng.random() < 0.8] or list(ruleset.rules)
-    strangers = small(seed + 500, features_seed=seed).rules[: seed % 3]
-    rules += [replace(r, name=f"new {r.name}") for r in strangers if not r.is_otherwise]
+    strangers = small(seed + 500, features_seed=seed % 1000).rules[: seed % 3]
+    strangers = [replace(r, is_ordered=False) for r in strangers if not r.is_otherwise]
+    rules += [replace(r, name=f"new {r.name}") for r in strangers]
     return replace(ruleset, rules=tuple(rules))
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", both_forms(60))
 def test_check_finds_exactly_the_overlaps_and_gaps(seed):
     ruleset = damaged(seed)
     findings, rows = model_of(ruleset).check().findings, reference.every_row(ruleset)
@@ -86,11 +87,11 @@ def breaks(policy, ruleset, row, other):
     )
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", both_forms(60))
 def test_a_policy_is_proved_exactly_when_it_holds(seed):
     ruleset = small(seed)
     label = ruleset.target.labels[-1] if ruleset.target.labels else None
-    scope = small(seed + 500, features_seed=seed).rules[0].conditions
+    scope = small(seed + 500, features_seed=seed % 1000).rules[0].conditions
     policies = [
         OutcomePolicy(f"o{never}", scope, ruleset.rules[0].outcome, never)
         for never in (False, True)
@@ -147,10 +148,10 @@ def with_other_stand_ins(ruleset):
     return replace(ruleset, features=tuple(map(changed, ruleset.features)))
 
 
-@pytest.mark.parametrize("seed", range(50))
+@pytest.mark.parametrize("seed", both_forms(50))
 def test_diff_lists_exactly_the_rows_that_change(seed):
     old = small(seed)
-    new = small(seed + 500, features_seed=seed) if seed % 3 else old
+    new = small(seed + 500, features_seed=seed % 1000) if seed % 3 else old
     new = with_other_stand_ins(new) if seed % 2 else new
     rows = reference.every_row(old, new)
     result = model_of(old).diff(model_of(new))
@@ -204,7 +205,7 @@ def test_diff_is_blind_to_order_names_and_splitting_but_not_to_scores(churn, chu
     )
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", both_forms(30))
 def test_reasons_are_minimal_and_changes_smallest(seed):
     ruleset, rng = small(seed), random.Random(seed)
     model, rows, names = (

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 import pytest
-from support.random_rules import model_of, random_ruleset
+from support.random_rules import both_forms, either_ruleset, model_of
 
 import treerules as tr
 from treerules.data.sql.dialects import DIALECTS
@@ -56,9 +56,9 @@ def test_every_fault_that_changes_an_output_is_caught(style, tmp_path):
     assert n_harmful > 30
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", both_forms(10))
 def test_a_faithful_export_passes(seed):
-    result = model_of(random_ruleset(seed)).verify()
+    result = model_of(either_ruleset(seed)).verify()
     assert [run.engine for run in result.runs] == ["python", "sqlite", "duckdb"]
     assert result.ok, str(result)
 

@@ -144,3 +144,40 @@ def ladder(n_rules):
     high = [(Interval(f.name, low=Bound(0.0, False)),) for f in features] + [()]
     rules = (Rule(f"r{at}", (*low[:at], *high[at]), float(at)) for at in range(n_rules))
     return Ruleset(Target("y"), features, tuple(rules))
+
+
+def ordered_ruleset(seed, *, small=False, **options):
+    """Sound: overlapping ordered rules, and then exclusive ones, `otherwise` or nothing."""
+    options = {"features_seed": seed} | options
+    base, rng, pool = random_ruleset(seed, small=small, **options), random.Random(seed), []
+    for other in (1000, 2000, 3000):
+        pool += random_ruleset(seed + other, small=small, **options).rules
+    ordered = [
+        replace(rule, conditions=rule.conditions[: rng.randint(1, 3)], is_otherwise=False)
+        for rule in rng.sample(pool, min(len(pool), rng.randint(1, 7)))
+    ]
+    ordered = [rule for rule in ordered if rule.conditions or rng.random() < 0.3]
+    rest = list(base.rules)
+    if seed % 4 == 0:
+        rest = [replace(rest[0], conditions=(), is_otherwise=True)]
+    elif seed % 4 == 1:
+        # What is moved up leaves a gap, and a copy left behind overlaps, but both are hidden.
+        moved = [rule for rule in rest if not rule.is_otherwise][: rng.choice([1, 2, 99])]
+        rest = [rule for rule in rest if rule not in moved]
+        rest = [
+            replace(rule, name=f"{name}{rule.name}") for name in "ab" for rule in moved[1:2]
+        ] + rest
+        ordered += moved
+    ordered = [replace(r, name=f"o{at}{r.name}", is_ordered=True) for at, r in enumerate(ordered)]
+    return replace(base, rules=(*ordered, *rest))
+
+
+def either_ruleset(seed, **options):
+    """Seeds from 1000 have ordered rules."""
+    return (
+        ordered_ruleset(seed - 1000, **options) if seed >= 1000 else random_ruleset(seed, **options)
+    )
+
+
+def both_forms(n_seeds):
+    return [*range(n_seeds), *range(1000, 1000 + n_seeds)]

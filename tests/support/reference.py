@@ -52,6 +52,8 @@ def meets(conditions, ruleset, row):
 
 def firing(ruleset, row):
     fired = [r for r in ruleset.rules if not r.is_otherwise and meets(r.conditions, ruleset, row)]
+    if fired and fired[0].is_ordered:
+        return fired[:1]
     return fired or [rule for rule in ruleset.rules if rule.is_otherwise]
 
 

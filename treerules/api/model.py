@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from treerules.learning.sizing import Step
     from treerules.review.diff import Diff
     from treerules.review.evaluate import Evaluation
-    from treerules.review.explain import Explanation, Explanations
+    from treerules.review.explanation import Explanation, Explanations
     from treerules.review.findings import Check
     from treerules.review.verify import Verification
 
@@ -287,11 +287,16 @@ class Model:
     # Reviewing
 
     @public
-    def simplify(self, keep: str = "scores", otherwise: bool = False) -> "Model":
-        """The same decisions in fewer rules. With keep="labels", scores may change."""
-        from treerules.model.simplify.passes import simplify_model
+    def simplify(
+        self, keep: str = "scores", otherwise: bool = False, form: str | None = None
+    ) -> "Model":
+        """The same decisions in fewer rules. With keep="labels", scores may change.
 
-        return Model(simplify_model(self.program.model, keep, otherwise), self.training)
+        `form` is "list" for ordered rules, or "exclusive"; by default it stays as it is.
+        """
+        from treerules.model.simplify.models import simplify_model
+
+        return Model(simplify_model(self.program.model, keep, otherwise, form), self.training)
 
     @public
     def check(self) -> "Check":
@@ -337,9 +342,10 @@ class Model:
         **reading: Unpack[ReadOptions],
     ) -> "Explanations":
         """A list with what `explain` gives for each row."""
-        from treerules.review.explain import Explainer, Explanations
+        from treerules.review.explain_ordered import explainer_for
+        from treerules.review.explanation import Explanations
 
-        explainer = Explainer(self.program, fixed, to)
+        explainer = explainer_for(self.program, fixed, to)
         batches = _batches(table, self.program.features, strict, reading)
         return Explanations(found for rows in batches for found in explainer.explain(rows))
 

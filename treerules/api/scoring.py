@@ -45,9 +45,9 @@ class Scorer:
                 self._per_rule += map(list, zip(*rates, strict=True))
                 self.outputs += [f"rate_{label}" for label in self._scored]
         if reasons:
-            from treerules.review.explain import Explainer
+            from treerules.review.explain_ordered import explainer_for
 
-            self._explainer = Explainer(model.program, fixed, to)
+            self._explainer = explainer_for(model.program, fixed, to)
             self.outputs += ["reason", "change"]
 
     def write(

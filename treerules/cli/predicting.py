@@ -100,10 +100,10 @@ def explain(
     """Show why one row gets its prediction, and what would change it."""
     from treerules.data.encoding import Encoder
     from treerules.data.files import read_batches
-    from treerules.review.explain import Explainer
+    from treerules.review.explain_ordered import explainer_for
 
     loaded, n_before = treerules.load(model), 0
-    explainer = Explainer(loaded.program, fixed or (), to)
+    explainer = explainer_for(loaded.program, fixed or (), to)
     if row < 1:
         raise DataError(f"there is no row {row}; the first row below the header is 1")
     for table in read_batches(data, read_options(options)):

@@ -58,9 +58,13 @@ def diff(
     *,
     options: dict[str, Any],
 ) -> None:
-    """Show every region where two models decide or score differently."""
+    """Show where two models decide or score differently, by old rule and new rule."""
     result = treerules.load(old).diff(treerules.load(new), data, **options)
-    conclude(result, as_json, has_findings=bool(result.changes or result.score_changes))
+    conclude(
+        result,
+        as_json,
+        has_findings=bool(result.changes or result.score_changes or result.undecided),
+    )
 
 
 @reads_data
@@ -132,11 +136,15 @@ def simplify(
     otherwise: Annotated[
         bool, Option("--otherwise", help="Fold the bulkiest label into 'otherwise'.")
     ] = False,
+    form: Annotated[
+        str | None,
+        Option(metavar="exclusive|list", help="Convert to this form; by default, keep the form."),
+    ] = None,
     output: Output = None,
 ) -> None:
     """Write the same decisions in fewer and shorter rules."""
     before = treerules.load(model)
-    after = before.simplify(keep, otherwise)
+    after = before.simplify(keep, otherwise, form)
     deliver(after.to_text(), output)
     print(
         f"{before.n_rules:,} rules with {before.n_conditions:,} conditions are now "

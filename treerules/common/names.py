@@ -1,6 +1,7 @@
 """Names for new columns."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import count
 
 
 def unused_name(name: str, taken: Iterable[str]) -> str:
@@ -18,3 +19,11 @@ def fold(text: str) -> str:
 def names_match(one: str, other: str) -> bool:
     """As a feature matches a file's column."""
     return fold(one) == fold(other)
+
+
+def numbered_names(name: str, taken: set[str]) -> Iterator[str]:
+    """`name_2`, `name_3` and so on, where free. Each is added to `taken`, which is case-folded."""
+    for number in count(2):
+        if (candidate := f"{name}_{number}").casefold() not in taken:
+            taken.add(candidate.casefold())
+            yield candidate

@@ -81,28 +81,49 @@ def position_literal(feature: Feature, position: float) -> str:
 
 
 def if_statement(tests: Sequence[Test], names: dict[str, str], depth: int) -> str:
-    """For one test. A missing number or date is NaN, and any other missing value is None."""
-    (test,) = tests
+    """A missing number or date is NaN, and any other missing value is None."""
+    if len(tests) == 1:
+        return _holds(tests[0], names, depth, "if ", ":")
+    parts = [_holds(test, names, depth + 1, "and " if at else "") for at, test in enumerate(tests)]
+    line, indent = f"if {' '.join(parts)}:", "    " * depth
+    if "\n" not in line and text_width(indent + line) <= LINE_WIDTH:
+        return line
+    return "".join(["if (", *(f"\n{indent}    {part}" for part in parts), f"\n{indent}):"])
+
+
+def _holds(test: Test, names: dict[str, str], depth: int, before: str, after: str = "") -> str:
     feature, name = test.feature, names[test.feature.name]
     if test.is_about_presence:
         negation = "not " if test.accepts_present else ""
         if feature.is_ordered:
-            return f"if {negation}_is_missing({name}):"
-        return f"if {name} is {negation}None:"
+            return f"{before}{negation}_is_missing({name}){after}"
+        return f"{before}{name} is {negation}None{after}"
     if feature.is_ordered:
-        cut = test.up_to if test.above is None else test.above
-        assert cut is not None
-        high, low = bounds_at(feature, cut)
-        # NaN fails every comparison, so to let it in, the opposite one is negated.
-        is_upper_end = (test.above is None) != bool(test.missing)
-        operator = high.less if is_upper_end else low.greater
-        comparison = f"{name} {operator} {position_literal(feature, high.position)}"
-        return f"if not {comparison}:" if test.missing else f"if {comparison}:"
+        return f"{before}{_within(test, name)}{after}"
     values = [literal(value) for value in test.values]
     if test.missing is not None and test.missing != test.negated:
         values.append("None")
     if len(values) > 1:
         operator = "not in" if test.negated else "in"
-        return bracketed(values, f"if {name} {operator} {{", "}:", depth)
+        return bracketed(values, f"{before}{name} {operator} {{", f"}}{after}", depth)
     operators = ("is", "is not") if feature.kind is Kind.BOOLEAN else ("==", "!=")
-    return f"if {name} {operators[test.negated]} {values[0]}:"
+    return f"{before}{name} {operators[test.negated]} {values[0]}{after}"
+
+
+def _within(test: Test, name: str) -> str:
+    def side(cut: float, is_below: bool) -> str:
+        high, low = bounds_at(test.feature, cut)
+        operator = high.less if is_below else low.greater
+        return f"{name} {operator} {position_literal(test.feature, high.position)}"
+
+    ends = [
+        (cut, below) for cut, below in ((test.above, False), (test.up_to, True)) if cut is not None
+    ]
+    if test.missing:
+        # NaN fails every comparison, so to let it in, the opposite one is negated.
+        outside = " or ".join(side(cut, not is_below) for cut, is_below in ends)
+        return f"not {outside}" if len(ends) == 1 else f"not ({outside})"
+    if test.above is None or test.up_to is None:
+        return side(*ends[0])
+    low = bounds_at(test.feature, test.above)[1]
+    return f"{position_literal(test.feature, low.position)} {low.less} {side(*ends[1])}"

@@ -30,6 +30,8 @@ def rule_columns(model: RuleModel) -> dict[str, list[Any]]:
         "prediction": [rule.outcome for rule in rules],
         "rows": [rule.counts and sum(rule.counts) for rule in rules],
     }
+    if ruleset.n_ordered:
+        columns["order"] = [at if rule.is_ordered else None for at, rule in enumerate(rules, 1)]
     scores = [rule.scores(target) for rule in rules]
     for at, label in enumerate(target.labels):
         columns[unused_name(f"n_{label}", columns)] = [
@@ -43,6 +45,8 @@ def rule_columns(model: RuleModel) -> dict[str, list[Any]]:
         rates = [rule.rates(target) for rule in rules]
         for at, label in enumerate(target.labels):
             columns[unused_name(f"rate_{label}", columns)] = [own[at] for own in rates]
+    if ruleset.n_ordered:
+        notes.append("the first rule by order that matches fires")
     if notes:
         columns["note"] = ["; ".join(notes)] * len(rules)
     return columns
@@ -103,6 +107,7 @@ def rules_document(model: RuleModel) -> dict[str, Any]:
                 "name": rule.name,
                 "text": text,
                 "otherwise": rule.is_otherwise,
+                **({"ordered": rule.is_ordered} if ruleset.n_ordered else {}),
                 "conditions": [
                     _condition_document(c, features[c.feature]) for c in rule.conditions
                 ],

@@ -125,13 +125,10 @@ def restated(condition: Condition, feature: Feature, raw: Feature) -> Condition:
     if feature.other_as is not None:
         as_missing = feature.other_as is Special.MISSING
         other = missing if as_missing else feature.other_as in condition.categories
-    categories = frozenset(
-        value
-        for value in raw.categories
-        if (
-            feature.categories[feature.codes[value]] in condition.categories
-            if value in feature.codes
-            else other
-        )
-    )
+    categories = condition.categories
+    if feature.spellings:
+        categories |= {spelling for spelling, own in feature.spellings if own in categories}
+        categories &= frozenset(raw.categories)
+    if other:
+        categories |= {value for value in raw.categories if value not in feature.codes}
     return OneOf(feature.name, categories, other, missing, negated=other)

@@ -14,6 +14,9 @@ from treerules.model.tree import Tree
 FORMAT_VERSION = 2
 # A header comment, which tells `diff` that there are no scores to compare.
 READ_FROM_SQL = "# Read from SQL, which gives decisions but no scores."
+# What a learned file says of its form, which a change of form makes untrue.
+ORDER_IS_FREE = "# Exactly one rule fires on every row, so their order does not matter."
+ORDER_MATTERS = "# The first rule that matches a row fires, so their order matters."
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,10 @@ class Header:
     @property
     def feature_named(self) -> dict[str, Feature]:
         return {feature.name: feature for feature in self.features}
+
+    def without_comment(self, comment: str) -> "Header":
+        kept = tuple(own for own in self.source.comments_before if own != comment)
+        return replace(self, source=replace(self.source, comments_before=kept))
 
 
 @dataclass(frozen=True)

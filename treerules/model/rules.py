@@ -2,13 +2,18 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
-from itertools import chain
-from operator import add
+from itertools import chain, takewhile
+from operator import add, attrgetter
 
+from treerules.common.errors import LimitError
 from treerules.model.conditions import Condition, count_comparisons, restated
 from treerules.model.features import Feature, Label, Target
 from treerules.model.policies import MonotonePolicy, OutcomePolicy, Policy
 from treerules.model.source import NOWHERE, Source
+
+FORMS = ("exclusive", "list")
+# Searching among them takes memory that grows with the square of their number.
+MAX_ORDERED_RULES = 30_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,7 +21,8 @@ class Rule:
     """At most one condition per feature, and the outcome when they all hold.
 
     `counts` are the training rows of each label (one total for a number target), and `p` is scores
-    given outright. The `otherwise` rule has no conditions and fires when no other rule does.
+    given outright. The `otherwise` rule has no conditions and fires when no other rule does. Of
+    the rules that are `is_ordered`, the first that matches fires, whatever any other rule says.
     """
 
     name: str
@@ -28,6 +34,7 @@ class Rule:
     # Conditions in the file that another on the same feature made needless.
     absorbed: tuple[Condition, ...] = field(default=(), compare=False, repr=False)
     source: Source = field(default=NOWHERE, compare=False, repr=False)
+    is_ordered: bool = False
 
     @property
     def n_conditions(self) -> int:
@@ -52,7 +59,8 @@ class Rule:
 class Ruleset:
     """Sound when exactly one rule fires on every possible row; a parsed one may not be yet.
 
-    `path` names the file in messages.
+    Ordered rules come first. `headings` have the comments around `in order:` and `in any order:`,
+    and `path` names the file in messages.
     """
 
     target: Target
@@ -60,6 +68,18 @@ class Ruleset:
     rules: tuple[Rule, ...]
     policies: tuple[Policy, ...] = ()
     path: str = field(default="<rules>", compare=False, repr=False)
+    headings: tuple[Source, Source] = field(default=(NOWHERE, NOWHERE), compare=False, repr=False)
+
+    def __post_init__(self) -> None:
+        if self.n_ordered > MAX_ORDERED_RULES:
+            raise LimitError(
+                f"{self.path} has {self.n_ordered:,} ordered rules, and the limit is "
+                f"{MAX_ORDERED_RULES:,}; join those that give the same answer"
+            )
+
+    @cached_property
+    def n_ordered(self) -> int:
+        return sum(1 for _ in takewhile(attrgetter("is_ordered"), self.rules))
 
     @cached_property
     def feature_named(self) -> dict[str, Feature]:

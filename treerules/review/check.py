@@ -1,11 +1,13 @@
 """Everything that can be wrong with a rule file that parses."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 
 from treerules.model.algebra.boxes import is_empty
 from treerules.model.algebra.coverage import Coverage
+from treerules.model.algebra.witnesses import Undecided
 from treerules.model.conditions import Interval
 from treerules.model.evidence import supported_labels
 from treerules.model.features import Feature
@@ -19,7 +21,8 @@ from treerules.model.language.spelling import (
 from treerules.model.policies import UnusedPolicy
 from treerules.model.rules import Rule
 from treerules.model.runtime.program import Program
-from treerules.review.findings import Check, Finding
+from treerules.review.findings import Check, Finding, about_rule
+from treerules.review.hidden import hidden_rules
 from treerules.review.policies import coverage_for_policies, near_misses, violations
 from treerules.review.soundness import gaps, overlaps, witness
 
@@ -41,7 +44,7 @@ def check(program: Program) -> Check:
             if isinstance(policy, UnusedPolicy):
                 needed.add(policy.feature)
             # With an overlap, some rows have no one answer for a policy to be about.
-            if not (broken or doubts or coverage.has_overlap):
+            if not (broken or doubts) and _has_one_answer(coverage):
                 proved.append(policy.name)
     searches.append(_unused(feature) for feature in header.features if feature.name not in needed)
     lists = [list(islice(search, MAX_FINDINGS_OF_A_KIND + 1)) for search in searches]
@@ -57,6 +60,14 @@ def check(program: Program) -> Check:
     )
 
 
+def _has_one_answer(coverage: Coverage) -> bool:
+    """With ordered rules, policies are proved step by step, and a gap could hide a step."""
+    try:
+        return not (coverage.has_overlap or (coverage.ruleset.n_ordered and coverage.gaps))
+    except Undecided:
+        return False
+
+
 def _within(member: str | None, findings: Iterable[Finding]) -> Iterable[Finding]:
     if member is None:
         return findings
@@ -64,33 +75,34 @@ def _within(member: str | None, findings: Iterable[Finding]) -> Iterable[Finding
 
 
 def _rule_searches(coverage: Coverage) -> list[Iterable[Finding]]:
-    return [
-        search(coverage)
-        for search in (overlaps, gaps, _never_firing, _idle_conditions, _contradictions)
-    ]
+    searches = (overlaps, gaps, _never_firing, hidden_rules, _idle_conditions, _contradictions)
+    return [_or_undecided(search(coverage)) for search in searches]
 
 
-def _about(rule: Rule, kind: str, problem: str) -> Finding:
-    message = f"rule {spell_name(rule.name)} {problem}"
-    return Finding(kind, message, rule.source.line, rule.source.column, (rule.name,))
+def _or_undecided(findings: Iterable[Finding]) -> Iterator[Finding]:
+    try:
+        yield from findings
+    except Undecided:
+        problem = "the search for gaps and overlaps was given up; end the list with 'otherwise'"
+        yield Finding("unproved", f"undecided: {problem}", 0, 0)
 
 
 def _never_firing(coverage: Coverage) -> Iterator[Finding]:
     for rule, box in zip(coverage.ruleset.rules, coverage.boxes, strict=True):
         if rule.is_otherwise:
             if all(cell.members for cell in coverage.carving.cells):
-                yield _about(
+                yield about_rule(
                     rule, "never_fires", "can never fire, because the others cover every row"
                 )
         elif (name := _tests_a_code(rule, coverage.ruleset.feature_named)) is not None:
             problem = f"can never fire, because that value of {spell_name(name)} means missing"
-            yield _about(rule, "never_fires", f"{problem}; correct or remove it")
+            yield about_rule(rule, "never_fires", f"{problem}; correct or remove it")
         elif is_empty(box):
             feature = next(
                 coverage.space.axes[axis].feature for axis, mask in box.items() if not mask
             )
             problem = f"can never fire, because no value of {spell_name(feature.name)} meets it"
-            yield _about(rule, "never_fires", f"{problem}; correct or remove it")
+            yield about_rule(rule, "never_fires", f"{problem}; correct or remove it")
 
 
 def _tests_a_code(rule: Rule, features: Mapping[str, Feature]) -> str | None:
@@ -105,15 +117,17 @@ def _tests_a_code(rule: Rule, features: Mapping[str, Feature]) -> str | None:
 
 def _idle_conditions(coverage: Coverage) -> Iterator[Finding]:
     features = coverage.ruleset.feature_named
-    for rule, box in zip(coverage.ruleset.rules, coverage.boxes, strict=True):
+    for at, (rule, box) in enumerate(zip(coverage.ruleset.rules, coverage.boxes, strict=True)):
         if is_empty(box) or (len(box) == len(rule.conditions) and not rule.absorbed):
             continue
         always = [c for c in rule.conditions if coverage.space.index[c.feature] not in box]
         for condition in (*always, *rule.absorbed):
             why = "every row meets it" if condition in always else "another in the rule implies it"
             spelled = spell_condition(condition, features[condition.feature])
-            finding = _about(rule, "idle_condition", f"does not need {spelled}: {why}; remove it")
-            yield replace(finding, row=witness(coverage, box))
+            finding = about_rule(
+                rule, "idle_condition", f"does not need {spelled}: {why}; remove it"
+            )
+            yield _shown(finding, coverage, at)
 
 
 def _contradictions(coverage: Coverage) -> Iterator[Finding]:
@@ -135,19 +149,19 @@ def _contradictions(coverage: Coverage) -> Iterator[Finding]:
                 evidence = f"{noun} {spell_numbers(getattr(rule, field))}"
                 favoured = spell_value(target.labels[flags.index(True)])
                 problem = f"says {spell_value(rule.outcome)}, but its {evidence} favour {favoured}"
-                finding = _about(
+                finding = about_rule(
                     rule, "contradiction", f"{problem}; change the label, or drop them"
                 )
-                box = (
-                    next((box for box, owner in coverage.regions() if owner is rule), None)
-                    if rule.is_otherwise
-                    else coverage.boxes[at]
-                )
-                yield (
-                    finding
-                    if box is None or is_empty(box)
-                    else replace(finding, row=witness(coverage, box))
-                )
+                yield _shown(finding, coverage, at)
+
+
+def _shown(finding: Finding, coverage: Coverage, rule: int) -> Finding:
+    """With a row on which the rule fires, if there is one."""
+    with suppress(Undecided):
+        for box in coverage.boxes_of(rule):
+            if (free := coverage.free_box(box, rule)) is not None:
+                return replace(finding, row=witness(coverage, free))
+    return finding
 
 
 def _unused(feature: Feature) -> Finding:

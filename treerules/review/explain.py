@@ -1,91 +1,27 @@
-"""Why a row got its answer, and what would change it."""
+"""Finds reasons and smallest changes for exclusive rules."""
 
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterator
+from dataclasses import replace
 from functools import cache
-from typing import Any
 
 import numpy as np
 
 from treerules.common.arrays import Array
 from treerules.common.errors import TreerulesError, did_you_mean
-from treerules.common.frames import frame_of
-from treerules.common.wording import plural
 from treerules.model.algebra.axes import Axis, OrderedAxis, lowest_atom
-from treerules.model.algebra.boxes import Row
+from treerules.model.algebra.boxes import Box
 from treerules.model.conditions import Condition
 from treerules.model.features import Label
-from treerules.model.language.results import Columns, Result, answer, columns_of, html_table
-from treerules.model.language.spelling import spell_conditions, spell_row, spell_value
+from treerules.model.language.spelling import spell_conditions
+from treerules.model.rules import Rule
 from treerules.model.runtime.program import Program
 from treerules.model.runtime.rows import Rows
 from treerules.review.brevity import abridged, narrowed
+from treerules.review.explanation import Alternative, Explanation, Rates
 
 CHUNK_CELLS = 4_000_000
 # Between changes of equally many features: a step to a missing or unseen value comes last.
 FAR = 4.0
-
-Rates = dict[Label, float]
-
-
-@dataclass(frozen=True)
-class Alternative:
-    """Giving the features in `values` those values, or any that meet `conditions`, fires `rule`."""
-
-    values: Row
-    conditions: str
-    rule: str
-    outcome: Label | float
-
-    def __str__(self) -> str:
-        return f"{self.conditions} gives {spell_value(self.outcome)}"
-
-
-@dataclass(frozen=True)
-class Explanation(Result):
-    """`reason` forces the outcome whatever the other features are, and no part of it does.
-
-    `change` alters as few features as possible; it is None if nothing that may change would do.
-    `is_weighted` says that class weights are in `scores`; `observed` then has the rates in the
-    rule's counts, if it has any.
-    """
-
-    outcome: Label | float
-    rule: str
-    conditions: str
-    scores: dict[Label, float]
-    is_weighted: bool
-    observed: dict[Label, float] | None
-    reason: Row
-    change: Alternative | None
-
-    @property
-    def reason_text(self) -> str:
-        """The reason as the rule language spells facts."""
-        return spell_row(self.reason)
-
-    def _headline(self) -> str:
-        return f"Prediction: {spell_value(self.outcome)}"
-
-    def _columns(self) -> Columns:
-        return _columns_of([self])
-
-
-class Explanations(list[Explanation]):
-    """One for each row of a table."""
-
-    def to_frame(self, library: str = "pandas") -> Any:
-        """A row for each, as a pandas or polars data frame, or a pyarrow table."""
-        return frame_of(_columns_of(self), library)
-
-    def _repr_html_(self) -> str:
-        return html_table(plural(len(self), "explanation"), _columns_of(self))
-
-
-def _columns_of(explanations: Sequence[Explanation]) -> Columns:
-    return columns_of(
-        Explanation, explanations, scores=answer, observed=answer, reason=spell_row, change=str
-    )
 
 
 class Explainer:
@@ -166,7 +102,7 @@ class Explainer:
         """From an atom to each region along one axis: zero inside, and otherwise above it."""
         if (at, atom) not in self._distances:
             axis, masks = self.space.axes[self._used[at]], self._masks[at]
-            per_mask = {mask: _distance(axis, atom, mask) for mask in set(masks)}
+            per_mask = {mask: distance_to(axis, atom, mask) for mask in set(masks)}
             self._distances[at, atom] = np.array([per_mask[mask] for mask in masks], np.float32)
         return self._distances[at, atom]
 
@@ -208,8 +144,11 @@ class Explainer:
         return narrowed(self.space.condition(axis, mask), self.space.axes[axis].feature)
 
     def _change_to(self, region: int, atoms: tuple[tuple[int, int], ...]) -> Alternative:
-        (box, rule), axes = self.regions[region], self.space.axes
-        moved = {self._used[at]: atom for at, atom in atoms}
+        return self._move(*self.regions[region], {self._used[at]: atom for at, atom in atoms})
+
+    def _move(self, box: Box, rule: Rule, moved: dict[int, int]) -> Alternative:
+        """From the atoms `moved`, by axis, into a box on which the rule fires."""
+        axes = self.space.axes
         values = {axes[a].feature.name: axes[a].nearest(box[a], atom) for a, atom in moved.items()}
         conditions = [self._sufficient(axis, box[axis]) for axis in moved]
         return Alternative(
@@ -220,7 +159,7 @@ class Explainer:
         )
 
 
-def _distance(axis: Axis, atom: int, mask: int) -> float:
+def distance_to(axis: Axis, atom: int, mask: int) -> float:
     """Along an ordered axis, the share of its thresholds that must be crossed."""
     if mask >> atom & 1:
         return 0.0

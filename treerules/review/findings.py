@@ -5,16 +5,19 @@ from dataclasses import dataclass, field
 from treerules.common.wording import plural
 from treerules.model.algebra.boxes import Row
 from treerules.model.language.results import Columns, Result, columns_of
-from treerules.model.language.spelling import spell_row
+from treerules.model.language.spelling import spell_name, spell_row
+from treerules.model.rules import Rule
 
-ERRORS = ("overlap", "gap", "policy")
+ERRORS = ("overlap", "gap", "policy", "unproved")
 
 
 @dataclass(frozen=True)
 class Finding:
-    """`kind` is one of ERRORS, or never_fires, idle_condition, unused_feature, contradiction or
-    near_miss.
+    """`kind` is one of ERRORS, or never_fires, idle_condition, unused_feature, contradiction,
+    near_miss or undecided. The last is a harmless question that a search gave up on; `unproved` is
+    one on which running depends.
 
+    `rules` are the rule and then, for one that is hidden, those that hide it.
     `row` shows it, together with `other_row` for a policy that compares two rows. `fix` is a rule
     that would fill a gap.
     """
@@ -66,3 +69,8 @@ class Check(Result):
         return columns_of(
             Finding, self.findings, rules=", ".join, row=spell_row, other_row=spell_row
         )
+
+
+def about_rule(rule: Rule, kind: str, problem: str) -> Finding:
+    message = f"rule {spell_name(rule.name)} {problem}"
+    return Finding(kind, message, rule.source.line, rule.source.column, (rule.name,))

@@ -6,9 +6,17 @@ from itertools import chain
 
 from treerules.common.errors import RuleFileError, did_you_mean
 from treerules.common.names import names_match
-from treerules.model.algebra.boxes import Box, Row, intersection, intersects, is_empty
+from treerules.model.algebra.boxes import Box, Row, intersection, is_empty
 from treerules.model.algebra.coverage import Coverage
-from treerules.model.algebra.policy_pairs import PairPolicy, disagree, level, passage, reach
+from treerules.model.algebra.policy_pairs import (
+    PairPolicy,
+    breaking_steps,
+    disagree,
+    level,
+    passage,
+    reach,
+)
+from treerules.model.algebra.witnesses import Undecided
 from treerules.model.language.spelling import spell_name, spell_row, spell_value
 from treerules.model.policies import MonotonePolicy, OutcomePolicy, Policy, UnusedPolicy
 from treerules.model.rules import Rule, Ruleset
@@ -57,7 +65,7 @@ def require_policies(lowered: LoweredMember) -> None:
         for finding in violations(coverage, policy):
             lines = [
                 f"{ruleset.place(policy.source)}: {finding.message}",
-                f"for example: {spell_row(finding.row or {})}",
+                *([] if finding.row is None else [f"for example: {spell_row(finding.row)}"]),
                 "change the rules or the policy; `treerules check` lists every such problem",
             ]
             raise RuleFileError("\n  ".join(lines))
@@ -72,22 +80,43 @@ def _finding(
     )
 
 
+def _undecided(policy: Policy) -> Finding:
+    message = f"policy {spell_name(policy.name)} is undecided, as the search was given up"
+    return Finding("unproved", message, policy.source.line, policy.source.column)
+
+
 def _wrong_outcomes(coverage: Coverage, policy: OutcomePolicy) -> Iterator[Finding]:
-    scope, seen = coverage.space.box(policy.conditions), set()
-    for box, rule in () if is_empty(scope) else coverage.regions():
-        if (
-            (rule.outcome == policy.outcome) == policy.never
-            and intersects(scope, box)
-            and rule.name not in seen
-        ):
-            seen.add(rule.name)
-            problem = f"rule {spell_name(rule.name)} gives {spell_value(rule.outcome)}"
-            yield _finding(
-                policy, problem, (rule.name,), witness(coverage, intersection(scope, box))
-            )
+    scope, seen, rules = coverage.space.box(policy.conditions), set(), coverage.ruleset.rules
+    for box, at in () if is_empty(scope) else coverage.claims():
+        if at is None or at in seen or (rules[at].outcome == policy.outcome) != policy.never:
+            continue
+        try:
+            found = coverage.free_box(intersection(scope, box), at)
+        except Undecided:
+            yield _undecided(policy)
+            return
+        if found is not None:
+            seen.add(at)
+            problem = f"rule {spell_name(rules[at].name)} gives {spell_value(rules[at].outcome)}"
+            yield _finding(policy, problem, (rules[at].name,), witness(coverage, found))
+
+
+def _wrong_steps(coverage: Coverage, policy: PairPolicy) -> Iterator[Finding]:
+    rules, seen = coverage.ruleset.rules, set()
+    for at, (start, _), firing in breaking_steps(coverage, policy):
+        if firing.witness is None:
+            yield _undecided(policy)
+            return
+        if firing.rule is not None and (pair := frozenset((at, firing.rule))) not in seen:
+            seen.add(pair)
+            both = rules[at], rules[firing.rule]
+            yield _pair_finding(coverage, policy, both, 1 << start, firing.witness)
 
 
 def _wrong_pairs(coverage: Coverage, policy: PairPolicy) -> Iterator[Finding]:
+    if coverage.ruleset.n_ordered:
+        yield from _wrong_steps(coverage, policy)
+        return
     space, ruleset = coverage.space, coverage.ruleset
     index, seen = space.index[policy.feature], set()
     cell_at = {cell.node: cell for cell in coverage.carving.cells}

@@ -1,6 +1,8 @@
 """Rows that reach every rule and both sides of every boundary."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
 from itertools import islice
 
 import pyarrow as pa
@@ -8,6 +10,8 @@ import pyarrow as pa
 from treerules.model.algebra.axes import Axis, OrderedAxis, atoms_in, lowest_atom
 from treerules.model.algebra.boxes import Box, Space, intersection
 from treerules.model.algebra.coverage import Coverage
+from treerules.model.algebra.firing import Firings
+from treerules.model.algebra.witnesses import Undecided
 from treerules.model.features import Feature, Kind, Value
 from treerules.model.rules import Ruleset
 
@@ -34,7 +38,8 @@ def probe_table(rulesets: Sequence[Ruleset], features: Sequence[Feature]) -> pa.
     rows: dict[tuple[Value, ...], None] = {}
     for ruleset in rulesets:
         raw = tuple(feature.without_stand_ins() for feature in features)
-        prober = _Prober(Coverage.of(ruleset.on_features(raw)))
+        kind = _OrderedProber if ruleset.n_ordered else _Prober
+        prober = kind(Coverage.of(ruleset.on_features(raw)))
         found = list(islice(prober.across_boundaries(None), budget + 1))
         if len(found) > budget:
             found = list(prober.across_boundaries(FEW_NEIGHBOURS))
@@ -63,14 +68,17 @@ class _Prober:
             row[axis.feature.name] = self._examples[entry]
         return row
 
+    def _cells(self) -> Iterator[Box]:
+        return (cell.region for cell in self.coverage.carving.cells)
+
     def within_cells(self) -> Iterator[Probe]:
         """A row in each cell, then with each tested feature at each of its extremes there."""
         yield dict.fromkeys(self._plain)
         for axis in self.space.axes:
             yield from (self._plain | {axis.feature.name: v} for v in _extremes(axis, axis.full))
-        for cell in self.coverage.carving.cells:
-            yield (row := self._row_in(cell.region))
-            for index, mask in cell.region.items():
+        for cell in self._cells():
+            yield (row := self._row_in(cell))
+            for index, mask in cell.items():
                 axis = self.space.axes[index]
                 yield from (row | {axis.feature.name: value} for value in _extremes(axis, mask))
 
@@ -91,6 +99,52 @@ class _Prober:
                     ):
                         row = self._row_in(intersection(region, region_at[other]) | {index: mask})
                         yield from (row | {axis.feature.name: value} for value in values)
+
+
+class _OrderedProber(_Prober):
+    """Searches for rows that reach each rule, since there are too many cells to list."""
+
+    @cached_property
+    def _reached(self) -> list[tuple[Box, int, Box]]:
+        """Each claim on which a rule can fire, and a part of it where it does."""
+        found = []
+        for box, rule in self.coverage.claims():
+            with suppress(Undecided):
+                if rule is not None and (free := self.coverage.free_box(box, rule)) is not None:
+                    found.append((box, rule, free))
+        return found
+
+    def _cells(self) -> Iterator[Box]:
+        return (free for _, _, free in self._reached)
+
+    def across_boundaries(self, limit: int | None) -> Iterator[Probe]:
+        firings, rules = Firings(self.coverage), self.coverage.ruleset.rules
+        for box, rule, _ in self._reached:
+
+            def differs(other: int | None, rule: int = rule) -> bool:
+                return other is not None and rules[other].outcome != rules[rule].outcome
+
+            for index, mask in box.items():
+                axis = self.space.axes[index]
+                for step in _steps_across(axis, mask):
+                    values = [value for atom in step for value in _extremes(axis, 1 << atom)]
+                    for firing in islice(firings.after_a_step(box, rule, index, step, differs), 1):
+                        row = self._row_in(firing.witness or box)
+                        yield from (row | {axis.feature.name: value} for value in values)
+
+
+def _steps_across(axis: Axis, mask: int) -> list[tuple[int, int]]:
+    """From an atom inside a condition to one outside it, at each of its edges."""
+    outside = axis.full ^ mask
+    if not isinstance(axis, OrderedAxis):
+        ends = (outside & axis.missing, outside & axis.other, outside)
+        return list({(lowest_atom(mask), lowest_atom(end)): None for end in ends if end})
+    steps, missing = [], axis.missing_atom
+    if run := mask & axis.present:
+        first, last = lowest_atom(run), run.bit_length() - 1
+        beyond = [(first, first - 1), (last, last + 1), (first, missing)]
+        steps += [(start, end) for start, end in beyond if end >= 0 and outside >> end & 1]
+    return [*steps, (missing, lowest_atom(outside))] if mask & axis.missing else steps
 
 
 def _crossings(axis: Axis, mask: int) -> Iterator[tuple[int, list[Value]]]:

@@ -5,7 +5,7 @@ from itertools import chain
 
 from treerules.common.errors import RuleFileError
 from treerules.common.names import unused_name
-from treerules.model.algebra.boxes import Box, Row, intersection
+from treerules.model.algebra.boxes import Box, Row
 from treerules.model.algebra.coverage import Coverage
 from treerules.model.language.spelling import spell_conditions, spell_name, spell_row, spell_value
 from treerules.model.rules import Rule
@@ -22,14 +22,13 @@ def witness(coverage: Coverage, box: Box) -> Row:
 
 def overlaps(coverage: Coverage) -> Iterator[Finding]:
     rules = coverage.ruleset.rules
-    for one, other in coverage.overlaps():
+    for one, other, shared in coverage.overlaps():
         first, second = rules[one], rules[other]
-        shared = intersection(coverage.boxes[one], coverage.boxes[other])
         where = f" (line {first.source.line})" if first.source.line else ""
         yield Finding(
             "overlap",
             f"rules {spell_name(first.name)}{where} and {spell_name(second.name)} both fire when "
-            f"{_spell(coverage, shared)}; narrow one of them",
+            f"{_spell(coverage, shared)}; narrow one of them, or put one under 'in order:'",
             second.source.line,
             second.source.column,
             (first.name, second.name),
@@ -41,9 +40,10 @@ def gaps(coverage: Coverage) -> Iterator[Finding]:
     if not coverage.gaps:
         return
     taken = [rule.name for rule in coverage.ruleset.rules if rule.name.lower().startswith("gap")]
-    for at, (box, _) in enumerate(
-        fewest_boxes(coverage.space, [(gap, None) for gap in coverage.gaps]), 1
-    ):
+    boxes = coverage.gaps
+    if not coverage.ruleset.n_ordered:
+        boxes = [box for box, _ in fewest_boxes(coverage.space, [(gap, None) for gap in boxes])]
+    for at, box in enumerate(boxes, 1):
         near, conditions = _neighbour(coverage, box), _spell(coverage, box)
         test = f"if {conditions} then" if box else "always"
         yield Finding(
@@ -69,7 +69,7 @@ def _neighbour(coverage: Coverage, gap: Box) -> Rule:
         for node in coverage.carving.cells_meeting(gap | {axis: wider}):
             if node in coverage.rule_at:
                 return coverage.ruleset.rules[coverage.rule_at[node]]
-    return coverage.ruleset.rules[0]
+    return coverage.ruleset.rules[max(0, coverage.ruleset.n_ordered - 1)]
 
 
 def require_sound(coverage: Coverage) -> None:

@@ -14,7 +14,7 @@ from treerules.model.language.spelling import spell_number, text_width, visible
 FONT_SIZE = 12
 BOX_HEIGHT, ROW_HEIGHT, BAR_HEIGHT, PADDING, MARGIN = 44, 54, 5, 8, 12
 LEGEND_HEIGHT = 20
-MAX_TEXT = 44
+MAX_TEXT, MAX_RULE_TEXT = 44, 120
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 PALETTE = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442", "#555555")
 
@@ -58,9 +58,14 @@ def _width(text: str) -> float:
     return FONT_SIZE * (0.62 * text_width(text) + 0.25 * broad)
 
 
-def _short(value: object) -> str:
+def _short(value: object, most: int = MAX_TEXT) -> str:
     text = f"{value:.6g}" if isinstance(value, float) else visible(str(value))
-    return text if len(text) <= MAX_TEXT else text[: MAX_TEXT - 1] + "…"
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def _edge_label(outline: Outline, node: OutlineNode) -> str:
+    is_rule = outline.nodes[node.parent or 0].is_ordered
+    return _short(edge_text(outline, node), MAX_RULE_TEXT if is_rule else MAX_TEXT)
 
 
 def _opened(outline: Outline, max_leaves: int) -> set[int]:
@@ -119,7 +124,7 @@ def lay_out(outline: Outline, max_leaves: int) -> Drawing:
         texts[at] = title, _detail(node)
         widths[at] = max(_width(title) * 1.1, _width(texts[at][1]), 40) + 2 * PADDING
         if at in opened:
-            reach = max(_width(_short(edge_text(outline, nodes[child]))) for child in node.children)
+            reach = max(_width(_edge_label(outline, nodes[child])) for child in node.children)
             left |= dict.fromkeys(node.children, left[at] + widths[at] + reach + 3 * PADDING)
     width = max(left[at] + widths[at] for at in shown) + MARGIN
     legend = _legend(target, max(width, 400))
@@ -153,7 +158,7 @@ def lay_out(outline: Outline, max_leaves: int) -> Drawing:
                 *texts[at],
                 _mix(node.counts or ()) if target.labels else [],
                 colour_of(target.labels.index(node.outcome)) if is_labelled else None,
-                _short(edge_text(outline, node)) if edge else "",
+                _edge_label(outline, node) if edge else "",
                 node.condition,
                 edge,
             )

@@ -1,5 +1,6 @@
 """A tree in words, from which every picture of it is made."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,10 +13,16 @@ from treerules.model.language.spelling import (
     spell_name,
     spell_numbers,
     spell_value,
+    spelled_rules,
 )
+from treerules.model.rules import Ruleset
+from treerules.model.runtime.plan import NO_RULE, Plan
 from treerules.model.runtime.program import Program
 from treerules.model.splits import LEAF, Splits
 from treerules.model.tree import Tree
+
+# A longer list goes on under an `else`, where a picture can fold it.
+RULES_PER_FORK = 50
 
 
 @dataclass
@@ -34,6 +41,8 @@ class OutlineNode:
     counts: tuple[float, ...] | None = None
     rule: str | None = None
     children: list[int] = field(default_factory=list)
+    # Its branches are whole rules, of which the first that matches is taken.
+    is_ordered: bool = False
 
 
 @dataclass(frozen=True)
@@ -89,7 +98,8 @@ def _skeleton(splits: Splits, features: tuple[Feature, ...]) -> dict[int, Outlin
 
 def outline_of(program: Program) -> Outline:
     """The tree as it was grown if there is one, and otherwise the plan."""
-    grown = program.members[0].member.grown
+    member = program.members[0].member
+    grown = member.grown if member.grown and not member.ruleset.n_ordered else None
     return outline_of_tree(grown) if grown else outline_of_plan(program)
 
 
@@ -103,9 +113,9 @@ def outline_of_tree(tree: Tree) -> Outline:
 def outline_of_plan(program: Program) -> Outline:
     """A node has counts if it holds the whole of each rule below it."""
     lowered = program.only_member("a picture")
-    plan, rules = lowered.plan, lowered.member.ruleset.rules
-    nodes = _skeleton(plan.splits, plan.features)
-    leaves_of = np.bincount(plan.answer[plan.splits.feature == LEAF], minlength=len(rules)).tolist()
+    plan, rules = lowered.unordered_plan, lowered.member.ruleset.rules
+    nodes = _without_gaps(_skeleton(plan.splits, plan.features), plan)
+    leaves_of = Counter(plan.answer[plan.splits.feature == LEAF].tolist())
     # For each node: the sum of its whole rules' counts, and its leaves of each rule not yet whole.
     below: dict[int, tuple[Any, dict[int, int]]] = {}
     for at, node in reversed(nodes.items()):
@@ -121,11 +131,57 @@ def outline_of_plan(program: Program) -> Outline:
             del parts[whole]
         below[at] = total, parts
         node.counts = None if parts or np.isnan(total).any() else tuple(np.round(total, 9).tolist())
+    if lowered.member.ruleset.n_ordered:
+        nodes = _behind_ordered_rules(nodes, lowered.member.ruleset, len(plan.answer))
     return Outline(program.target, nodes)
+
+
+def _without_gaps(nodes: dict[int, OutlineNode], plan: Plan) -> dict[int, OutlineNode]:
+    """The ordered rules have taken every row that would get there."""
+    for at, node in reversed(list(nodes.items())):
+        if not node.children and plan.answer[at] == NO_RULE:
+            del nodes[at]
+            if node.parent is not None:
+                nodes[node.parent].children.remove(at)
+    return nodes
+
+
+def _behind_ordered_rules(
+    rest: dict[int, OutlineNode], ruleset: Ruleset, offset: int
+) -> dict[int, OutlineNode]:
+    """A branch for each ordered rule, and one to the rest, whose numbers are below `offset`."""
+    nodes: dict[int, OutlineNode] = {}
+    ordered = list(zip(ruleset.rules[: ruleset.n_ordered], spelled_rules(ruleset), strict=False))
+
+    def add(at: int, parent: int | None, condition: str, **details: Any) -> int:
+        depth = 0 if parent is None else nodes[parent].depth + 1
+        nodes[at] = OutlineNode(parent, depth, condition, condition, **details)
+        if parent is not None:
+            nodes[parent].children.append(at)
+        return at
+
+    fork = None
+    for place, (rule, texts) in enumerate(ordered):
+        if place % RULES_PER_FORK == 0:
+            at, condition = (0, "") if fork is None else (offset + 2 * place, "else")
+            fork = add(at, fork, condition, feature="first match", is_ordered=True)
+        condition = f"{place + 1}. {' and '.join(texts) or 'always'}"
+        details = {"outcome": rule.outcome, "counts": rule.counts, "rule": rule.name}
+        add(offset + 2 * place + 1, fork, condition, feature=None, **details)
+    # The root must be node 0, so the old one takes a number that is still free.
+    for at, node in rest.items():
+        parent = fork if node.parent is None else node.parent or offset
+        details = {"outcome": node.outcome, "counts": node.counts, "rule": node.rule}
+        add(at or offset, parent, node.condition or "else", feature=node.feature, **details)
+        nodes[at or offset].key = node.key if at else "else"
+    return nodes
 
 
 def edge_text(outline: Outline, node: OutlineNode) -> str:
     """The condition, less the feature's name where it leads, since the box before it says that."""
-    name = spell_name(str(outline.nodes[node.parent or 0].feature))
+    parent = outline.nodes[node.parent or 0]
+    if parent.is_ordered:
+        return node.condition
+    name = spell_name(str(parent.feature))
     bare = node.condition[1:-1] if node.condition.startswith("(") else node.condition
     return bare.removeprefix(f"{name} ")

@@ -1,16 +1,14 @@
 """A ruleset's outputs as CASE expressions."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from itertools import groupby
 
 from treerules.common.errors import LimitError
 from treerules.common.templates import Templates
 from treerules.data.sql.literals import comment
 from treerules.exporters.sql.predicates import Predicates
-from treerules.model.algebra.boxes import Space, is_empty
 from treerules.model.rules import Ruleset
-from treerules.model.runtime.chains import Chains, Line, minimal_test
+from treerules.model.runtime.chains import Chains, Line, rule_tests
 
 
 def _nest(text: str, depth: int) -> str:
@@ -49,24 +47,17 @@ class RuleCases:
     """The review style: one WHEN per rule, under its name."""
 
     def __init__(self, ruleset: Ruleset, predicates: Predicates) -> None:
-        raw = tuple(feature.without_stand_ins() for feature in ruleset.features)
-        self._ruleset, self._predicates = ruleset.on_features(raw), predicates
+        self._predicates, rules = predicates, ruleset.rules
 
-    @cached_property
-    def _lines(self) -> list[tuple[int, Line]]:
-        space, lines = Space.of(self._ruleset), []
-        for at, rule in enumerate(self._ruleset.rules):
-            if not is_empty(box := space.box(rule.conditions)):
-                tests = (
-                    minimal_test(space.axes[a], mask, space.axes[a].full) for a, mask in box.items()
-                )
-                lines.append((at, Line(0, tuple(tests), None, rule.name)))
-        # A rule with no tests is the ELSE, unless it leaves `otherwise` nothing to do.
-        lines.sort(
-            key=lambda entry: (not entry[1].tests, self._ruleset.rules[entry[0]].is_otherwise)
-        )
+        def place(entry: tuple[int, Line]) -> tuple[bool, bool]:
+            """A rule with no tests is the ELSE, unless it leaves `otherwise` nothing to do."""
+            rule, line = rules[entry[0]], entry[1]
+            return not (line.tests or rule.is_ordered), rule.is_otherwise
+
+        lines = [(at, Line(0, tests, None, rules[at].name)) for at, tests in rule_tests(ruleset)]
+        lines.sort(key=place)
         ends = [at for at, (_, line) in enumerate(lines) if not line.tests]
-        return lines[: ends[0] + 1] if ends else lines
+        self._lines = lines[: ends[0] + 1] if ends else lines
 
     def case(self, answers: Sequence[str]) -> str:
         return _render(

@@ -17,7 +17,7 @@ from treerules.importers.fitted.libraries import read_model
 from treerules.model.rule_model import RuleModel
 from treerules.model.runtime.predictor import Predictor
 from treerules.model.runtime.program import Program
-from treerules.model.simplify.passes import simplify_model
+from treerules.model.simplify.models import simplify_model
 
 
 def import_fitted(fitted: Any, options: Mapping[str, Any]) -> RuleModel:
@@ -41,7 +41,7 @@ def import_fitted(fitted: Any, options: Mapping[str, Any]) -> RuleModel:
     if assumed := neutral.assumptions():
         notify(f"this import is unconfirmed: it assumes {'; and '.join(assumed)}")
     if options["simplify"] and not model.link.adds:
-        return simplify_model(model.spelled_out(), "scores", otherwise=False)
+        return simplify_model(model.spelled_out())
     return model
 
 

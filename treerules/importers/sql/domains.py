@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, date, datetime, time
+from typing import Any
 
 from treerules.importers.sql.logic import MIRRORED, Comparison
 from treerules.importers.sql.terms import moment_in, unsupported
@@ -57,8 +58,10 @@ class Domains:
                 else (fallback in values) == (test == "in")
             )
         if not feature.is_ordered:
-            inside = {c for c in feature.categories if (c in values) == (test == "in")}
-            if operand.empty_is_null and "" in feature.categories:
+            inside: set[Any] = (
+                set(values) if test == "in" else set(feature.categories) - set(values)
+            )
+            if operand.empty_is_null and "" in feature.codes:
                 inside = inside | {""} if missing else inside - {""}
             negated = test == "not in"
             return [

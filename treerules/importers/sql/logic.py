@@ -121,7 +121,7 @@ def _compare(
         # Against NULL a comparison is NULL, unless another value in a list equals the column's.
         values = [value for value in values if value is not None]
         if operator in MIRRORED or (operator == "in") == or_null:
-            return Junction(or_null, [])
+            return Junction(True, []) if or_null else Comparison(operand, "in", (), False, node)
     return Comparison(operand, operator, tuple(values), or_null, node)
 
 

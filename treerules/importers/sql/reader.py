@@ -1,9 +1,8 @@
-"""Reads a CASE expression, with its first-match order and NULL logic, into exclusive rules."""
+"""Reads a CASE expression, with its first-match order and NULL logic, into ordered rules."""
 
 from collections.abc import Iterator
-from functools import cache
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any
 
 from sqlglot import exp
 
@@ -16,25 +15,14 @@ from treerules.data.sql.parsing import (
     parse_statement,
     without_dbt,
 )
+from treerules.importers.sql.branches import Branch, boxes_of, branches_of
+from treerules.importers.sql.cases import case_of, cases_in, comparisons_in
 from treerules.importers.sql.domains import Domains
-from treerules.importers.sql.logic import Comparison, Formula, formula_of
-from treerules.importers.sql.terms import constant_of, is_constant, unsupported
-from treerules.model.algebra.boxes import Box, Space, intersection, intersects, is_empty
-from treerules.model.algebra.carving import carve
-from treerules.model.features import Kind, Target, Value
+from treerules.importers.sql.terms import unsupported
+from treerules.model.algebra.boxes import Space
+from treerules.model.features import Kind, Target
 from treerules.model.rule_model import READ_FROM_SQL, RuleModel
 from treerules.model.rules import Rule, Ruleset
-from treerules.model.simplify.passes import fewest_boxes
-
-MAX_ALTERNATIVES = 20_000
-MAX_REGIONS = 200_000
-
-
-class Case(NamedTuple):
-    """Each result is another case, or a constant."""
-
-    branches: list[tuple[Formula, Any]]
-    otherwise: Any
 
 
 def read_sql(
@@ -51,10 +39,10 @@ def read_sql(
     try:
         name, expression = _output(statement, column)
         _normalise(expression, dialect)
-        top = _case_of(expression)
-        cases = list(_cases_in(top))
+        top = case_of(expression)
+        cases = list(cases_in(top))
         comparisons = [
-            c for case in cases for formula, _ in case.branches for c in _comparisons(formula)
+            c for case in cases for formula, _ in case.branches for c in comparisons_in(formula)
         ]
         domains = Domains(
             comparisons, like.feature_named if like else {}, dialect.names_ignore_case
@@ -62,10 +50,15 @@ def read_sql(
         features = tuple(domains.features.values())
         conditions = {id(comparison): domains.conditions(comparison) for comparison in comparisons}
         space = Space.spanning(features, chain(*conditions.values()))
-        regions = _regions(
-            top, space, {key: _boxes_of(space, own) for key, own in conditions.items()}
-        )
-        target, label_for = _target(name, [result for _, result in regions], like)
+        tests = {
+            id(own): (
+                boxes_of(space, conditions[id(own)]),
+                space.index[domains.feature_of(own).name],
+            )
+            for own in comparisons
+        }
+        branches = branches_of(top, space, tests)
+        target, label_for = _target(name, [branch.result for branch in branches], like)
     except SqlError as error:
         raise SqlError(f"{path}: {error}") from None
     except RecursionError:
@@ -87,12 +80,22 @@ def read_sql(
                 f"{path}: the rules equal the SQL only if {comparison.operand.name!r} has no "
                 f"time of day"
             )
-    answered = fewest_boxes(space, [(box, label_for[r]) for box, r in regions if r is not None])
-    rules = tuple(
-        Rule(f"r{at}", space.conditions(box), label) for at, (box, label) in enumerate(answered, 1)
-    )
+    rules = tuple(_rules(branches, space, label_for))
     ruleset = Ruleset(target, features, rules, path=path).without_unused_features()
     return RuleModel.of(ruleset, (READ_FROM_SQL,))
+
+
+def _rules(branches: list[Branch], space: Space, label_for: dict[Any, Any]) -> Iterator[Rule]:
+    """Branch 3 is the rule r3, and its further alternatives are r3_2 and so on."""
+    for at, (boxes, result) in enumerate(branches, 1):
+        if at == len(branches) and boxes == [{}]:
+            yield Rule(f"r{at}", (), label_for[result], is_otherwise=at > 1)
+            return
+        for number, box in enumerate(
+            boxes if space.axes else filter(lambda box: not box, boxes), 1
+        ):
+            name = f"r{at}" if number == 1 else f"r{at}_{number}"
+            yield Rule(name, space.conditions(box), label_for[result], is_ordered=True)
 
 
 def _output(statement: Expression, column: str | None) -> tuple[str | None, Expression]:
@@ -138,104 +141,6 @@ def _normalise(expression: Expression, dialect: Dialect) -> None:
     for kind in expression.find_all(exp.DataType) if dialect.float_is_double else ():
         if kind.this == exp.DataType.Type.FLOAT and not kind.expressions:
             kind.set("this", exp.DataType.Type.DOUBLE)
-
-
-def _case_of(node: Expression) -> Any:
-    # A chain of ELSE CASE, the commonest deep shape, is read without recursion.
-    branches: list[tuple[Formula, Any]] = []
-    while isinstance(node := node.unnest(), exp.Case | exp.If):
-        is_case = isinstance(node, exp.Case)
-        for arm in node.args["ifs"] if is_case else [node]:
-            test = (
-                exp.EQ(this=node.this.copy(), expression=arm.this.copy())
-                if is_case and node.this
-                else arm.this
-            )
-            branches.append((formula_of(test), _case_of(arm.args.get("true") or exp.Null())))
-        node = node.args.get("default" if is_case else "false") or exp.Null()
-    if not is_constant(node):
-        raise unsupported(node, "a rule gives a constant")
-    return Case(branches, constant_of(node)) if branches else constant_of(node)
-
-
-def _cases_in(top: Any) -> Iterator[Case]:
-    pending = [top]
-    while pending:
-        if isinstance(case := pending.pop(), Case):
-            yield case
-            pending += [result for _, result in reversed(case.branches)]
-
-
-def _comparisons(formula: Formula) -> Iterator[Comparison]:
-    if isinstance(formula, Comparison):
-        yield formula
-    else:
-        yield from chain(*map(_comparisons, formula.parts))
-
-
-def _boxes_of(space: Space, conditions: list[Any]) -> list[Box]:
-    return _joined(space, [space.box([condition]) for condition in conditions])
-
-
-def _joined(space: Space, boxes: list[Box]) -> list[Box]:
-    """Alternatives about one feature alone become as few as can be, which keeps products small."""
-    masks: dict[int, int] = {}
-    for box in boxes:
-        for axis, mask in box.items() if len(box) == 1 else ():
-            masks[axis] = masks.get(axis, 0) | mask
-    single = [
-        space.with_mask({}, a, piece)
-        for a, mask in masks.items()
-        for piece in space.axes[a].pieces(mask)
-    ]
-    return single + [box for box in boxes if len(box) != 1 and not is_empty(box)]
-
-
-def _alternatives(formula: Formula, space: Space, boxes: dict[int, list[Box]]) -> list[Box]:
-    """Boxes, which may overlap, whose union is where the formula holds."""
-    if isinstance(formula, Comparison):
-        return boxes[id(formula)]
-    parts = [_alternatives(part, space, boxes) for part in formula.parts]
-    if not formula.is_conjunction:
-        return _joined(space, list(chain(*parts)))
-    product: list[Box] = [{}]
-    for part in parts:
-        if len(product) * len(part) > MAX_ALTERNATIVES:
-            raise LimitError(
-                f"a condition has over {MAX_ALTERNATIVES:,} alternatives; write it with fewer ORs"
-            )
-        product = [
-            intersection(one, other) for one in product for other in part if intersects(one, other)
-        ]
-    return product
-
-
-def _regions(top: Any, space: Space, boxes: dict[int, list[Box]]) -> list[tuple[Box, Value]]:
-    found, pending = [], [(dict[int, int](), top)]
-    by_id = {id(case): case for case in _cases_in(top)}
-
-    @cache
-    def arms(key: int) -> list[tuple[Box, Any]]:
-        return [
-            (box, result)
-            for test, result in by_id[key].branches
-            for box in _alternatives(test, space, boxes)
-        ]
-
-    while pending:
-        region, result = pending.pop()
-        if not isinstance(result, Case):
-            found.append((region, result))
-            continue
-        ordered = arms(id(result))
-        cells = carve(space, [box for box, _ in ordered], within=region, first_match=True).cells
-        pending += [
-            (c.region, ordered[c.members[0]][1] if c.members else result.otherwise)
-            for c in reversed(cells)
-        ]
-        if len(found) + len(pending) > MAX_REGIONS:
-            raise LimitError(f"the SQL divides the rows into over {MAX_REGIONS:,} regions")
-    return found
 
 
 def _target(

@@ -161,11 +161,14 @@ class OrderedAxis:
     def atoms_of(self, column: Column) -> NDArray[np.intp]:
         """The atom of each encoded value, after stand-ins."""
         atoms = np.searchsorted(np.array(self.cuts), column.astype(np.float64))
-        stand_in = self.feature.missing_as
-        atoms[np.isnan(column)] = (
-            self.n_atoms - 1 if stand_in is None else bisect_left(self.cuts, float(stand_in))
-        )
+        atoms[np.isnan(column)] = self.missing_atom
         return atoms
+
+    @property
+    def missing_atom(self) -> int:
+        """The one that a missing value falls in, after any stand-in."""
+        stand_in = self.feature.missing_as
+        return self.n_atoms - 1 if stand_in is None else bisect_left(self.cuts, float(stand_in))
 
 
 def _cut(feature: Feature, position: float, just_below: bool) -> float:

@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from functools import cache
+from functools import cache, reduce
+from operator import or_
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,13 @@ def is_empty(box: Box) -> bool:
 def intersects(one: Box, other: Box) -> bool:
     """For boxes that are not empty."""
     return all(mask & other.get(axis, mask) for axis, mask in one.items())
+
+
+def box_of(comparisons: Iterable[tuple[int, int]]) -> Box:
+    box: Box = {}
+    for axis, mask in comparisons:
+        box[axis] = mask & box.get(axis, mask)
+    return box
 
 
 def intersection(one: Box, other: Box) -> Box:
@@ -125,6 +133,28 @@ class Space:
         if mask == self.axes[axis].full:
             del changed[axis]
         return changed
+
+    def comparisons(self, box: Box) -> list[tuple[int, int]]:
+        """An axis and a mask for each condition, with a range as its two ends."""
+        found = []
+        for index, mask in box.items():
+            axis, ends = self.axes[index], [mask]
+            if isinstance(axis, OrderedAxis) and (run := mask & axis.present):
+                above = mask | axis.present & -(run & -run)
+                below = mask | (1 << run.bit_length()) - 1
+                ends = [mask] if mask in (above, below) else [above, below]
+            found += [(index, end) for end in ends]
+        return found
+
+    def hull(self, boxes: Sequence[Box]) -> Box:
+        """The least box that conditions can spell and that holds all of these."""
+        hull = boxes[0]
+        for index in boxes[0] if len(boxes) > 1 else ():
+            axis, mask = self.axes[index], reduce(or_, (self.along(box, index) for box in boxes))
+            if isinstance(axis, OrderedAxis) and (run := mask & axis.present):
+                mask |= (1 << run.bit_length()) - (run & -run)
+            hull = self.with_mask(hull, index, mask)
+        return hull
 
     def holds(self, box: Box, columns: Sequence[Column], n_rows: int) -> Column:
         """Marks the rows inside a box. There is a column for each axis."""

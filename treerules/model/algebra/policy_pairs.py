@@ -1,7 +1,11 @@
 """When two regions, taken together, break a policy about scores."""
 
+from collections.abc import Iterator
+
 from treerules.model.algebra.axes import lowest_atom
 from treerules.model.algebra.boxes import Box, Space, intersection, intersects
+from treerules.model.algebra.coverage import Coverage
+from treerules.model.algebra.firing import Firing, Firings
 from treerules.model.features import Target
 from treerules.model.policies import MonotonePolicy, UnusedPolicy
 from treerules.model.rules import Rule
@@ -42,3 +46,26 @@ def passage(policy: PairPolicy, space: Space, start: Box, end: Box) -> Box | Non
         if 0 not in reached.values() and intersects(reached, end)
         else None
     )
+
+
+def breaking_steps(
+    coverage: Coverage, policy: PairPolicy
+) -> Iterator[tuple[int, tuple[int, int], Firing]]:
+    """For ordered rules with no gap: a rule, a step between atoms, and what wrongly takes over.
+
+    Any change of the feature is made of steps to the next atom, so those are all that is tried.
+    """
+    rules, target, firings = coverage.ruleset.rules, coverage.ruleset.target, Firings(coverage)
+    index = coverage.space.index[policy.feature]
+    axis = coverage.space.axes[index]
+    atoms = axis.present if isinstance(policy, MonotonePolicy) else axis.full
+    for box, rule in coverage.claims():
+        if rule is None:
+            continue
+
+        def is_wrong(other: int | None, rule: int = rule) -> bool:
+            return other is not None and disagree(policy, target, rules[rule], rules[other])
+
+        for step in firings.steps_out(box, rule, index, atoms):
+            for firing in firings.after_a_step(box, rule, index, step, is_wrong):
+                yield rule, step, firing

@@ -20,8 +20,10 @@ STALE = (
 
 
 def _checksum(ruleset: Ruleset) -> str:
-    """Names, labels and order may change, since the same rows still meet each rule."""
+    """Names, labels and any free order may change, since the same rows still meet each rule."""
     lines = [" and ".join(sorted(texts)) for texts in spelled_rules(ruleset)]
+    for at in range(ruleset.n_ordered):
+        lines[at] = f"{at}. {lines[at]}"
     lines += [f"{f.name!r} {spell_declaration(f)}" for f in ruleset.used_features]
     return hashlib.sha256("\n".join(sorted(lines)).encode()).hexdigest()[:8]
 

@@ -66,7 +66,7 @@ class ConditionReader:
                     Bound(position_in(feature, low), "=" in low_operator),
                     Bound(position_in(feature, high), "=" in high_operator),
                 )
-            case "membership", name, negation, *elements:
+            case "membership", name, negation, _, *elements:
                 feature = self.feature(name)
                 if feature.is_ordered:
                     problem = f"{feature.name!r} is a {feature.kind}, so it has no set of values"

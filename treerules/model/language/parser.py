@@ -22,6 +22,7 @@ from treerules.model.language.header import (
     read_weighting,
 )
 from treerules.model.language.members import Statement, read_link, read_members
+from treerules.model.language.order import read_order
 from treerules.model.language.syntax import SyntaxNode, parse_syntax
 from treerules.model.language.tokens import Mistake, declared_category, number_of, text_of
 from treerules.model.language.writer import MAX_RULES
@@ -32,7 +33,7 @@ from treerules.model.source import Source
 
 # Scores typed by hand are often rounded to two decimals.
 SCORE_SLACK = 0.005
-_SECTIONS = {"otherwise": "rule", "member": "rule", "class_weights": "costs"}
+_SECTIONS = {"otherwise": "rule", "member": "rule", "heading": "rule", "class_weights": "costs"}
 _WORD = re.compile(r"\S")
 
 
@@ -137,9 +138,13 @@ def _read_statements(
     reader = ConditionReader({feature.name: feature for feature in features})
 
     def read_rules(body: Sequence[Statement], target: Target) -> Ruleset:
-        _require_unique_names([node for node, _ in body], "rule")
-        rules = tuple(_read_rule(node, source, target, reader) for node, source in body)
-        return Ruleset(target, features, rules, path=path)
+        stated, n_ordered, headings = read_order(body, int(statements[0][2]))
+        _require_unique_names([node for node, _ in stated], "rule")
+        rules = tuple(
+            _read_rule(node, source, target, reader, is_ordered=at < n_ordered)
+            for at, (node, source) in enumerate(stated)
+        )
+        return Ruleset(target, features, rules, path=path, headings=headings)
 
     if by_kind["ensemble"]:
         for node, _ in by_kind["policy"]:
@@ -180,7 +185,9 @@ def _read_outcome(token: Token, target: Target) -> Label | float:
     return number
 
 
-def _read_rule(node: SyntaxNode, source: Source, target: Target, reader: ConditionReader) -> Rule:
+def _read_rule(
+    node: SyntaxNode, source: Source, target: Target, reader: ConditionReader, is_ordered: bool
+) -> Rule:
     *tests, (_, outcome, counts, scores) = node[3:]
     p = None
     if scores is not None:
@@ -199,6 +206,7 @@ def _read_rule(node: SyntaxNode, source: Source, target: Target, reader: Conditi
         node[0] == "otherwise",
         reader.absorbed(tests[0]) if tests and len(conditions) < len(tests[0]) - 1 <= 100 else (),
         source,
+        is_ordered,
     )
 
 

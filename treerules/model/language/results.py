@@ -60,6 +60,7 @@ def answer(given: Any) -> str:
 
 FILTERS: dict[str, Callable[..., str]] = {
     "answer": answer,
+    "rule": lambda name: "no rule" if name is None else f"rule {spell_name(name)}",
     "visible": visible,
     "name": spell_name,
     "value": spell_value,

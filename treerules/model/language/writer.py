@@ -91,7 +91,7 @@ def write_rules(model: RuleModel) -> str:
     _require_readable(n_rules, MIN_CONDITION_BYTES * n_conditions)
     text = _TEMPLATES.render(
         "rules.j2",
-        version=2 if any(f.missing_codes or f.written for f in header.features) else 1,
+        version=_version(model),
         opening=opening_source(model),
         header=header,
         link=model.link,
@@ -99,6 +99,12 @@ def write_rules(model: RuleModel) -> str:
     )
     _require_readable(n_rules, len(text.encode()))
     return text
+
+
+def _version(model: RuleModel) -> int:
+    """The earliest format that can say it."""
+    has_readings = any(f.missing_codes or f.written for f in model.header.features)
+    return 2 if has_readings or any(ruleset.n_ordered for ruleset in model.rulesets) else 1
 
 
 def _require_readable(n_rules: int, n_bytes: int) -> None:
@@ -110,7 +116,7 @@ def _require_readable(n_rules: int, n_bytes: int) -> None:
 
 
 def fingerprint(model: RuleModel) -> str:
-    """Changes with anything a file says, but not with comments, layout or the order of rules."""
+    """Changes with anything a file says, but not with comments, layout or an order that is free."""
     target, features, link = model.target, model.header.feature_named, model.link
     lines = [repr((target.name, target.labels, target.class_weights, target.costs))]
     lines += sorted(f"{name!r} {spell_declaration(feature)}" for name, feature in features.items())
@@ -119,9 +125,11 @@ def fingerprint(model: RuleModel) -> str:
     for member in model.members:
         if member.name is not None:
             lines.append(repr((member.name, member.label)))
-        lines += sorted(
+        rules = [
             f"{(rule.name, rule.is_otherwise, *sorted(texts))}" + _spell_result(rule)
             for rule, texts in with_texts(member.ruleset)
-        )
+        ]
+        n_ordered = member.ruleset.n_ordered
+        lines += [f"ordered {rule}" for rule in rules[:n_ordered]] + sorted(rules[n_ordered:])
     lines += sorted(f"{p.name!r} {spell_policy(p, features)}" for p in model.header.policies)
     return hashlib.sha256("\n".join(lines).encode()).hexdigest()[:16]

@@ -8,8 +8,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from treerules.model.algebra.axes import Axis, CategoryAxis, OrderedAxis, atoms_in, lowest_atom
+from treerules.model.algebra.boxes import Space, is_empty
 from treerules.model.features import EXTENT, Category, Feature
-from treerules.model.runtime.plan import Plan
+from treerules.model.rules import Ruleset
+from treerules.model.runtime.plan import NO_RULE, Plan
 from treerules.model.splits import LEAF
 
 
@@ -84,10 +86,25 @@ class _Range(NamedTuple):
 _Side = tuple[int, bool, tuple[Any, ...]]
 
 
-class Chains:
-    """A plan's forks. `lines` then arranges them for any one output."""
+def rule_tests(ruleset: Ruleset) -> list[tuple[int, tuple[Test, ...]]]:
+    """Each rule that some row meets, by its index, with its conditions as tests of raw values."""
+    raw = ruleset.on_features(tuple(feature.without_stand_ins() for feature in ruleset.features))
+    space = Space.of(raw)
+    return [
+        (
+            at,
+            tuple(minimal_test(space.axes[a], mask, space.axes[a].full) for a, mask in box.items()),
+        )
+        for at, box in enumerate(space.boxes_of(raw))
+        if not is_empty(box)
+    ]
 
-    def __init__(self, plan: Plan) -> None:
+
+class Chains:
+    """Any ordered rules, and then a plan's forks. `lines` arranges them for any one output."""
+
+    def __init__(self, plan: Plan, ordered: Sequence[tuple[int, tuple[Test, ...]]] = ()) -> None:
+        self._ordered = ordered
         splits, self._answer = plan.splits, plan.answer.tolist()
         self._raw = {f.name: f.without_stand_ins() for f in plan.used_features}
         axes = {name: CategoryAxis(f) for name, f in self._raw.items() if not f.is_ordered}
@@ -114,12 +131,20 @@ class Chains:
 
     def lines(self, answers: Sequence[str], max_nesting: int = 64) -> list[Line]:
         """`answers` has the text of each. Forks with one answer on both sides are dropped."""
+        leading = []
+        for rule, tests in self._ordered:
+            leading.append(Line(0, tests, answers[rule]))
+            if not tests:
+                return leading
+        # A leaf with no rule is left out, since the ordered rules take all its rows.
         built: dict[int, _Fork | str] = {}
         for node, name, sides in reversed(self._forks):
             if not sides:
-                built[node] = answers[self._answer[node]]
+                if self._answer[node] != NO_RULE:
+                    built[node] = answers[self._answer[node]]
                 continue
-            below = [built.pop(child) for child, _, _ in sides]
+            if not (below := [built.pop(child) for child, _, _ in sides if child in built]):
+                continue
             if len(below) == 1 or (isinstance(below[0], str) and below[0] == below[1]):
                 built[node] = below[0]
                 continue
@@ -128,7 +153,7 @@ class Chains:
             under = int((sizes[1], sides[1][1]) < (sizes[0], sides[0][1]))
             test = Test(self._raw[name], *sides[under][2])
             built[node] = _Fork(test, below[under], below[1 - under], sum(sizes))
-        return list(_flatten(built[0], max_nesting))
+        return [*leading, *_flatten(built[0], max_nesting)] if built else leading
 
 
 _EVERYTHING = _Range()

@@ -68,8 +68,10 @@ def steps_of(splits: Splits, column_of: Array, n_columns: int = 0) -> Array:
     return steps
 
 
-def paces(splits: Splits) -> tuple[int, int]:
+def paces(splits: Splits, max_depth: int | None) -> tuple[int, int]:
     """`first_steps` and `depth`. A step too many costs far less than another look."""
+    if max_depth is not None:
+        return LATER_STEPS, max_depth
     leaves = np.array([(splits.feature[level] == LEAF).sum() for level in splits.levels()])
     # Shallow leaves hold more of the rows.
     arrived = np.cumsum(leaves / 1.4 ** np.minimum(np.arange(len(leaves)), 99))

@@ -11,14 +11,20 @@ from treerules.model.algebra.coverage import Coverage
 from treerules.model.features import Feature
 from treerules.model.splits import LEAF, Splits
 
+NO_RULE = -1
+
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """`answer[node]` is what a leaf finds, such as a rule's index; leaves may share one."""
+    """`answer[node]` is what a leaf finds, such as a rule's index; leaves may share one.
+
+    With ordered rules, nodes may share their children too, and then `max_depth` is given.
+    """
 
     features: tuple[Feature, ...]
     splits: Splits
     answer: NDArray[np.int32]
+    max_depth: int | None = None
 
     @cached_property
     def used_features(self) -> tuple[Feature, ...]:
@@ -32,7 +38,7 @@ class Plan:
 
     @classmethod
     def of(cls, coverage: Coverage) -> "Plan":
-        """For a ruleset with no gap and no overlap."""
+        """For the rules that are not ordered. Where none of them fires, it finds `NO_RULE`."""
         tests, axes = coverage.carving.tests, coverage.space.axes
         splits = Splits.of_leaves(2 * len(tests) + 1)
         # For each axis, the atom that each raw code, or a raw missing value, stands for.
@@ -62,6 +68,6 @@ class Plan:
                 routes.append(second[raw_atoms[test.axis]].astype(np.uint16))
                 splits.route_start[node] = n_routes
                 n_routes += axis.n_atoms
-        rule = np.zeros(len(splits.feature), np.int32)
+        rule = np.full(len(splits.feature), NO_RULE, np.int32)
         rule[list(coverage.rule_at)] = list(coverage.rule_at.values())
         return cls(coverage.ruleset.features, splits._replace(routes=np.concatenate(routes)), rule)

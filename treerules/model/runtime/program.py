@@ -4,6 +4,7 @@ Batch prediction and every exporter work from this alone. Each part is built on 
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -14,7 +15,8 @@ from treerules.model.algebra.coverage import Coverage
 from treerules.model.features import Feature
 from treerules.model.links import Formula
 from treerules.model.rule_model import Member, RuleModel
-from treerules.model.runtime.chains import Chains
+from treerules.model.runtime.cascade import with_ordered_rules
+from treerules.model.runtime.chains import Chains, rule_tests
 from treerules.model.runtime.plan import Plan
 
 # Members are added in order in blocks of this many, and then the blocks in order. Every back end
@@ -43,13 +45,28 @@ class LoweredMember:
 
     @cached_property
     def plan(self) -> Plan:
+        if self._is_ordered:
+            return with_ordered_rules(self.coverage, self.unordered_plan)
+        return self.unordered_plan
+
+    @cached_property
+    def unordered_plan(self) -> Plan:
+        """For the rows that the ordered rules leave."""
         if self._tree is None:
             return Plan.of(self.coverage)
         return Plan.of_splits(self._tree.features, self._tree.splits)
 
+    @property
+    def _is_ordered(self) -> bool:
+        return not self.member.is_tree and self.member.ruleset.n_ordered > 0
+
     @cached_property
     def chains(self) -> Chains:
-        return Chains(self.plan)
+        if not self._is_ordered:
+            return Chains(self.unordered_plan)
+        ruleset = self.member.ruleset
+        ordered = replace(ruleset, rules=ruleset.rules[: ruleset.n_ordered])
+        return Chains(self.unordered_plan, rule_tests(ordered))
 
     @cached_property
     def outcomes(self) -> Floats:

@@ -45,7 +45,11 @@ class Runner:
         self._names = list({f.name: None for plan in plans for f in plan.used_features})
         roots = np.cumsum([0, *(len(plan.answer) for plan in plans)]).tolist()
         self._trees = np.array(
-            [(roots[at], *paces(plan.splits), *places[at]) for at, plan in enumerate(plans)], TREE
+            [
+                (roots[at], *paces(plan.splits, plan.max_depth), *places[at])
+                for at, plan in enumerate(plans)
+            ],
+            TREE,
         )
         self._routes = np.concatenate([plan.splits.routes for plan in plans])
         self._steps: dict[tuple[int, ...], Array] = {}

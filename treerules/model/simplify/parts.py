@@ -2,7 +2,7 @@
 
 import random
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 
@@ -149,3 +149,17 @@ class Workspace:
         first, second = sorted((one, other), key=lambda part: part.place)
         rows = None if one.rows is None or other.rows is None else np.append(one.rows, other.rows)
         return Part(box, one.kind, self.pooled(first.rule, second.rule), first.place, rows)
+
+
+def answer_kinds(rules: Sequence[Rule], target: Target, keep: str) -> list[int]:
+    """A number for each rule, which those that may be joined share."""
+    kinds: dict[Hashable, int] = {}
+    answers = ((r.outcome, r.scores(target) if keep == "scores" else None) for r in rules)
+    return [kinds.setdefault(answer, len(kinds)) for answer in answers]
+
+
+def with_box(rule: Rule, box: Box, space: Space) -> Rule:
+    """Conditions that did not change keep the spelling they were written in."""
+    written = {space.mask(condition): condition for condition in rule.conditions}
+    conditions = tuple(written.get(entry) or space.condition(*entry) for entry in box.items())
+    return replace(rule, conditions=conditions, absorbed=())

@@ -1,4 +1,4 @@
-"""Runs the passes over a sound ruleset."""
+"""Runs the passes over exclusive rules."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
@@ -6,17 +6,14 @@ from typing import TypeVar
 
 import numpy as np
 
-from treerules.common.errors import TreerulesError, require_choice
 from treerules.model.algebra.boxes import Box, Space, is_empty
 from treerules.model.algebra.coverage import Coverage
 from treerules.model.dataset import Column, Dataset
 from treerules.model.features import Target
-from treerules.model.language.checksum import has_fresh_counts
 from treerules.model.policies import OutcomePolicy
-from treerules.model.rule_model import RuleModel
 from treerules.model.rules import Rule, Ruleset
 from treerules.model.simplify.merging import merge_neighbours
-from treerules.model.simplify.parts import Part, Workspace
+from treerules.model.simplify.parts import Part, Workspace, answer_kinds, with_box
 from treerules.model.simplify.reshaping import reshape_pairs
 
 K = TypeVar("K", bound=Hashable)
@@ -33,17 +30,14 @@ def simplify(
 
     With `otherwise`, the rules of the bulkiest outcome are folded into an `otherwise` rule.
     """
-    require_choice("keep", keep, ("labels", "scores"))
     space, target = Space.of(ruleset), ruleset.target
-    kinds: dict[Hashable, int] = {}
+    kinds = answer_kinds(ruleset.rules, target, keep)
     rows = (
         _rows_by_rule(training[1], len(ruleset.rules)) if training else [None] * len(ruleset.rules)
     )
     parts, fallback = [], []
     for place, (rule, box) in enumerate(zip(ruleset.rules, space.boxes_of(ruleset), strict=True)):
-        says = rule.outcome, rule.scores(target) if keep == "scores" else None
-        kind = kinds.setdefault(says, len(kinds))
-        part = Part(box, kind, rule, place, rows[place], is_original=True)
+        part = Part(box, kinds[place], rule, place, rows[place], is_original=True)
         if rule.is_otherwise:
             regions = Coverage.of(ruleset).regions()
             fallback = [replace(part, box=cell) for cell, owner in regions if owner is rule]
@@ -62,19 +56,6 @@ def simplify(
     default = _fold_into_default(workspace, fallback, otherwise)
     rules = [_finished(part, space) for part in sorted(workspace.live, key=lambda part: part.place)]
     return replace(ruleset, rules=(*rules, *default))
-
-
-def simplify_model(model: RuleModel, keep: str, otherwise: bool) -> RuleModel:
-    if model.link.adds and keep != "scores":
-        raise TreerulesError(
-            "an ensemble decides by its members' scores, so simplifying must keep them"
-        )
-    members = tuple(
-        replace(member, body=simplify(member.ruleset, keep, otherwise=otherwise))
-        for member in model.members
-    )
-    header = replace(model.header, text="", has_fresh_counts=has_fresh_counts(model))
-    return RuleModel(header, members, model.link)
 
 
 def fewest_boxes(space: Space, regions: Sequence[tuple[Box, K]]) -> list[tuple[Box, K]]:
@@ -130,10 +111,7 @@ def _fold_into_default(workspace: Workspace, fallback: list[Part], wanted: bool)
 
 
 def _finished(part: Part, space: Space) -> Rule:
-    """Conditions that did not change keep the spelling they were written in."""
     rule = part.rule
     if part.is_original and len(rule.conditions) == len(part.box):
         return replace(rule, absorbed=()) if rule.absorbed else rule
-    written = {space.mask(condition): condition for condition in rule.conditions}
-    conditions = tuple(written.get(entry) or space.condition(*entry) for entry in part.box.items())
-    return replace(rule, conditions=conditions, absorbed=())
+    return with_box(rule, part.box, space)
