@@ -1,9 +1,10 @@
-"""Accuracy and size on real tables: uv run benchmarks/quality.py
+"""Accuracy and size on real tables: uv run benchmarks/quality.py [exclusive|lists]
 
 scikit-learn is fitted in the same run. The figures for C5.0 and J48, which need R and Weka, are
 those recorded beside the tables for the same folds.
 """
 
+import sys
 import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -26,7 +27,7 @@ CLASSES = [
 TWO_CLASSES = [
     *("adult", "churn", "credit-g", "diabetes", "mushroom", "spambase", "tic-tac-toe", "vote")
 ]
-SHUFFLINGS = 10
+SHUFFLINGS, LIST_SHUFFLINGS = 10, 5
 # Never looked at while choosing the learner's constants.
 UNSEEN = ["breast_cancer", "digits", "iris", "wine"]
 
@@ -113,24 +114,21 @@ def compare(names: Sequence[str], learners: dict[str, Learner], recorded: Sequen
     show("**all**", list(map(summarise, zip(*rows, strict=True))))
 
 
-def over_shufflings() -> None:
-    print("\n| tables | score / rules / conditions |\n|---|--:|")
-    for title, names, options in (
-        ("classes: accuracy", CLASSES, {}),
-        ("numbers: R²", NUMBERS, {}),
-        (
-            "two classes, scores in 12 rules: AUC",
-            TWO_CLASSES,
-            {"objective": "scores", "max_rules": 12},
-        ),
-    ):
-        score, rules, size = summarise([reshuffled(n, treerules_learner(**options)) for n in names])
-        print(f"| {title} | {score:.4f} / {rules:.1f} / {size:.0f} |", flush=True)
+def converted_learner(X: pd.DataFrame, y: pd.Series, held: Any) -> tuple[Any, int, int]:
+    model = tr.learn(X[~held], y[~held], cross_validate=False).simplify("labels", form="list")
+    return model.predict(X[held]), model.n_rules, model.n_conditions
 
 
-if __name__ == "__main__":
-    warnings.simplefilter("ignore")
-    over_shufflings()
+def lists() -> None:
+    learners = {"converted": converted_learner, "learned": treerules_learner(form="list")}
+    compare(CLASSES, learners, ["c50_rules", "jrip"])
+    compare(UNSEEN, learners, [])
+    compare(NUMBERS, learners, [])
+    over_shufflings(LIST_SHUFFLINGS, form="list")
+
+
+def exclusive() -> None:
+    over_shufflings(SHUFFLINGS)
     both = {"treerules": treerules_learner(), "tuned scikit-learn": tuned_scikit_learn}
     compare(
         CLASSES,
@@ -139,3 +137,27 @@ if __name__ == "__main__":
     )
     compare(NUMBERS, both, [])
     compare(UNSEEN, both, [])
+
+
+def over_shufflings(n_shufflings: int, **shared: Any) -> None:
+    print("\n| tables | score / rules / conditions |\n|---|--:|")
+    for title, names, options in (
+        ("classes: accuracy", CLASSES, {}),
+        ("the four unseen tables: accuracy", UNSEEN, {}),
+        ("numbers: R²", NUMBERS, {}),
+        (
+            "two classes, scores in 12 rules: AUC",
+            TWO_CLASSES,
+            {"objective": "scores", "max_rules": 12},
+        ),
+    ):
+        learner = treerules_learner(**options, **shared)
+        score, rules, size = summarise([reshuffled(n, learner, n_shufflings) for n in names])
+        print(f"| {title} | {score:.4f} / {rules:.1f} / {size:.0f} |", flush=True)
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    for section in (exclusive, lists):
+        if section.__name__ in sys.argv or len(sys.argv) == 1:
+            section()

@@ -3,9 +3,10 @@
 from commands import commands, memory, reviewing, streaming
 from exports import ensembles, python, sql
 from learning import growing, learners, predicting, variations
+from ordered import cases, lists
 from timing import run_sections
 
 run_sections(
     *(growing, variations, learners, predicting, sql, python, ensembles),
-    *(reviewing, commands, streaming, memory),
+    *(lists, cases, reviewing, commands, streaming, memory),
 )

@@ -130,8 +130,13 @@ class Model:
 
     @property
     def feature_importances(self) -> dict[str, float]:
-        """Each feature's share of the impurity that the learned tree's splits remove."""
-        return self._learned()[0].feature_importances
+        """Each feature's share of the impurity that the learned tree, or list, removes."""
+        from treerules.learning.lists.importances import list_importances
+
+        tree, member = self._learned()[0], self.content.members[0]
+        if member.is_tree or not member.ruleset.n_ordered:
+            return tree.feature_importances
+        return dict.fromkeys(tree.feature_importances, 0.0) | list_importances(member.ruleset)
 
     @property
     def pruning_path(self) -> "tuple[Step, ...]":

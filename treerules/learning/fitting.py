@@ -12,6 +12,7 @@ from treerules.learning.folds import dealt_folds
 from treerules.learning.grow.grower import Grower, Progress
 from treerules.learning.grow.sample import Sample
 from treerules.learning.growing import TreeBuilder
+from treerules.learning.lists.learning import learned_list
 from treerules.learning.prune.cost_complexity import PruningPath
 from treerules.learning.recipes import Recipe
 from treerules.learning.rulemaking import FinishedTree
@@ -65,6 +66,9 @@ def fit(
     max_rules = recipe.options["max_rules"]
     if max_rules is not None and not rules.number_at_most(max_rules):
         rules = within_budget(rules, sized, replace(growing, recipe=sized.recipe), max_rules)
+    if recipe.options["form"] == "list":
+        listed = learned_list(rules, sized, growing.sample.dataset.outcomes, threads)
+        rules = replace(rules, listed=listed)
     progress(1.0)
     return Fit(rules, sized)
 

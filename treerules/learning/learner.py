@@ -85,8 +85,11 @@ def learn_tree(
         pruning_rows is not None,
         scored_steps(path, trials) if trials else path,
     )
-    content = _declared_in_order(rules.ruleset, order) if rules.ruleset else tree
-    return RuleModel.of(content, file_comments(training), True, tree), training
+    ruleset = rules.listed or rules.ruleset
+    content = _declared_in_order(ruleset, order) if ruleset else tree
+    return RuleModel.of(
+        content, file_comments(training, rules.listed is not None), True, tree
+    ), training
 
 
 def _settled(

@@ -16,6 +16,7 @@ from treerules.common.options import (
 from treerules.learning.grow.criteria import CRITERIA
 from treerules.learning.prune.pruners import PRUNERS
 from treerules.model.features import Label
+from treerules.model.rules import FORMS
 
 Bins = int | Mapping[str, int | Sequence[float | date]]
 
@@ -85,6 +86,14 @@ class _Aims(TypedDict, total=False):
             "auto",
             "Right labels, or scores that rank rows; auto takes scores for a rare event.",
             ("auto", "labels", "scores"),
+        ),
+    ]
+    form: Annotated[
+        str,
+        Option(
+            "exclusive",
+            "Rules that never overlap, or a shorter list that is tried in order.",
+            FORMS,
         ),
     ]
     max_rules: Annotated[

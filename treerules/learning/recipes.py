@@ -62,6 +62,13 @@ class Recipe:
         return self.options["algorithm"] == "auto" and self.validates_size
 
     @property
+    def searches_lists(self) -> bool:
+        """Its price comes from the tree's, so the two must measure loss alike."""
+        options = self.options
+        is_usual = options["criterion"] == options["ccp_cost"] == "auto"
+        return self.searches and is_usual and bool(options["simplify"])
+
+    @property
     def looks_ahead(self) -> bool:
         return self.searches and self.is_small
 

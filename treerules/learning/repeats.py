@@ -48,7 +48,7 @@ def with_rows_for_counts(dataset: Dataset) -> Dataset:
 
 def with_groups(dataset: Dataset) -> Dataset:
     """Gives every row its group and its copies. Groups that were given, from 0 up, are kept."""
-    alike = _feature_keys(dataset)
+    alike = feature_keys(dataset)
     same = scrambled(alike + _bits(dataset.outcomes))
     given = dataset.groups
     if given is not None:
@@ -71,7 +71,7 @@ def looks_aggregated(dataset: Dataset) -> bool:
     """Whether it seems to hold each mix of values once per label, with whole weights for counts."""
     if dataset.weights is None or dataset.target.is_number or (dataset.weights % 1).any():
         return False
-    alike = _feature_keys(dataset)
+    alike = feature_keys(dataset)
     n_cases = len(np.unique(scrambled(alike + _bits(dataset.outcomes))))
     return n_cases == len(dataset) >= 1.25 * len(np.unique(alike))
 
@@ -84,7 +84,7 @@ def _bits(column: Column) -> Array:
     return np.asarray(bits ^ (bits >> np.uint64(32)))
 
 
-def _feature_keys(dataset: Dataset) -> Array:
+def feature_keys(dataset: Dataset) -> Array:
     keys, met = np.zeros(len(dataset), np.uint64), Counter[float]()
     for column in dataset.columns:
         mixed = scrambled(_bits(column), 1)

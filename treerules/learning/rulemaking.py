@@ -19,13 +19,17 @@ from treerules.model.tree import Tree
 
 @dataclass(frozen=True)
 class FinishedTree:
-    """`pruned` grew on `rows`, though it may have seen them binned, or their target tempered."""
+    """`pruned` grew on `rows`, though it may have seen them binned, or their target tempered.
+
+    `listed` takes the place of its rules, if a list was asked for.
+    """
 
     pruned: Tree
     rows: Dataset
     recipe: Recipe
     binning: Binning | None = None
     is_tempered: bool = False
+    listed: Ruleset | None = None
 
     @cached_property
     def _valued(self) -> Tree:
@@ -38,14 +42,19 @@ class FinishedTree:
     def tree(self) -> Tree:
         return self.binning.undo(self._valued) if self.binning else self._valued
 
+    @property
+    def keep(self) -> str:
+        """What simplifying must not change."""
+        agree = len(np.unique(self.tree.outcome[self.tree.is_leaf])) == 1
+        is_open = self.recipe.options["objective"] == "auto"
+        return "scores" if agree and is_open else self.recipe.objective
+
     @cached_property
     def ruleset(self) -> Ruleset | None:
         """None if the tree's leaves are the rules."""
-        tree, options = self.tree, self.recipe.options
+        keep, options = self.keep, self.recipe.options
         if not (options["simplify"] or options["otherwise"]):
             return None
-        agree = len(np.unique(tree.outcome[tree.is_leaf])) == 1
-        keep = "scores" if agree and options["objective"] == "auto" else self.recipe.objective
         grown = self._valued.with_agreeing_subtrees_joined() if keep == "labels" else self._valued
         ruleset, leaves = (self.binning.undo(grown) if self.binning else grown).to_ruleset()
         rule_at = np.zeros(grown.n_nodes, np.int32)
@@ -54,8 +63,7 @@ class FinishedTree:
         ruleset = simplify(
             ruleset, keep, (self.rows, fired), options["otherwise"], options["max_conditions"]
         )
-        rules = tuple(replace(rule, name=f"r{at}") for at, rule in enumerate(ruleset.rules, 1))
-        return replace(ruleset, rules=rules).without_unused_features()
+        return numbered(ruleset)
 
     def leaves_of(self, rows: Dataset) -> Array:
         """In `tree`, for rows with its features."""
@@ -70,16 +78,22 @@ class FinishedTree:
         return self.ruleset is not None and len(self.ruleset.rules) <= n_rules
 
 
+def numbered(ruleset: Ruleset) -> Ruleset:
+    rules = tuple(replace(rule, name=f"r{at}") for at, rule in enumerate(ruleset.rules, 1))
+    return replace(ruleset, rules=rules).without_unused_features()
+
+
+def short_value(value: float, spread: float) -> float:
+    """Without the digits that are finer than a thousandth of the spread."""
+    return round(value, 3 - math.floor(math.log10(spread))) if spread > 0 else value
+
+
 def _with_short_predictions(tree: Tree) -> Tree:
-    """Drops the digits that are finer than a thousandth of a leaf's own spread."""
     spread = np.sqrt(tree.impurity / np.maximum(tree.weight, 1e-300))
     if tree.policies and (varied := spread[tree.is_leaf & (spread > 0)]).size:
         # Values keep their order only if all are rounded to the same place.
         spread[:] = varied.min()
     elif tree.policies:
         return tree
-    rounded = [
-        round(value, 3 - math.floor(math.log10(size))) if size > 0 else value
-        for value, size in zip(tree.outcome.tolist(), spread.tolist(), strict=True)
-    ]
+    rounded = list(map(short_value, tree.outcome.tolist(), spread.tolist()))
     return replace(tree, outcome=np.array(rounded))

@@ -119,7 +119,7 @@ def _trials(growing: TreeBuilder, progress: Callable[[float], None]) -> list[Tri
         if in_place:
             sample.sort_again(threads)
         progress((at + 1) / (len(folds) + 1))
-        return Trial(tree, rows.take(np.flatnonzero(fold.held)))
+        return Trial(tree, fold, rows)
 
     return spread(trial, enumerate(folds), 1 if is_large else threads)
 

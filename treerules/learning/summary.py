@@ -7,6 +7,7 @@ from treerules.learning.metrics import Metric, Score
 from treerules.learning.record import TrainingRecord
 from treerules.learning.validation import Validation
 from treerules.model.features import Kind
+from treerules.model.rule_model import ORDER_IS_FREE, ORDER_MATTERS
 from treerules.model.rules import Ruleset
 
 MAX_NAMES_LISTED = 12
@@ -32,13 +33,13 @@ def summary_document(record: TrainingRecord, ruleset: Ruleset) -> dict[str, obje
     }
 
 
-def file_comments(record: TrainingRecord) -> tuple[str, ...]:
+def file_comments(record: TrainingRecord, is_list: bool) -> tuple[str, ...]:
     counted = "of each label, in the target's order" if record.target.labels else "that it covers"
     verb = "add up the weights of" if record.is_weighted else "count"
     method = f"algorithm {record.algorithm}, pruning {record.prune}"
     return (
         f"# Learned from {record.n_rows:,} rows ({method}).",
-        "# Exactly one rule fires on every row, so their order does not matter.",
+        ORDER_MATTERS if is_list else ORDER_IS_FREE,
         f"# The brackets after a rule {verb} the training rows {counted}.",
     )
 
@@ -60,10 +61,13 @@ def summary_text(record: TrainingRecord, ruleset: Ruleset) -> str:
     for name, reason in record.left_out.items():
         by_reason[reason].append(repr(name))
     lines += [("Left out", f"{_listed(names)}: {reason}") for reason, names in by_reason.items()]
+    size = f"{record.n_leaves:,} before simplifying, {len(ruleset.rules):,} after"
+    if ruleset.n_ordered:
+        size = f"a list of {len(ruleset.rules):,}, from a tree of {record.n_leaves:,} leaves"
     lines.append(
         (
             "Rules",
-            f"{record.n_leaves:,} before simplifying, {len(ruleset.rules):,} after, with "
+            f"{size}, with "
             f"{plural(ruleset.n_conditions, 'condition')} on "
             f"{plural(len(ruleset.used_features), 'feature')}",
         )

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from treerules.common.arrays import Array
+from treerules.learning.folds import Fold
 from treerules.learning.metrics import HeldOutRows, Score, auc_terms
 from treerules.learning.prune.cost_complexity import Cost, PruningPath
 from treerules.learning.prune.held_out import losses_as_leaf, row_losses, row_weights
@@ -20,7 +21,8 @@ from treerules.model.tree import Tree
 class Trial:
     """One fold's tree, and the leaves that its held-out rows reach."""
 
-    def __init__(self, tree: Tree, rows: Dataset) -> None:
+    def __init__(self, tree: Tree, fold: Fold, every_row: Dataset) -> None:
+        rows, self.fold = every_row.take(np.flatnonzero(fold.held)), fold
         self.tree, self.leaves = tree, leaves_of(tree.splits, rows)
         self.rows = replace(rows, columns=())
         # Rows in one leaf climb the tree together.
@@ -55,7 +57,8 @@ class Trials:
     def _tested(self) -> HeldOutRows:
         return HeldOutRows.of([trial.rows for trial in self.trials])
 
-    def _each(self, alphas: Any) -> Iterator[tuple[Trial, PruningPath, Any]]:
+    def each(self, alphas: Any) -> Iterator[tuple[Trial, PruningPath, Any]]:
+        """With the alphas as they apply in that fold."""
         for trial, path in zip(self.trials, self._paths, strict=True):
             yield trial, path, alphas * (self.weight / trial.tree.weight[0] if self.weight else 1)
 
@@ -65,13 +68,13 @@ class Trials:
             _lost_area(trial, path, own)
             if self.loss == "auc"
             else path.total(losses_as_leaf(trial.tree, trial.rows, self.loss, trial.leaves), own)
-            for trial, path, own in self._each(alphas)
+            for trial, path, own in self.each(alphas)
         ]
         return np.asarray(np.maximum(np.sum(totals, axis=0), 0) / self._tested.weights.sum())
 
     def _climbed(self, alpha: float, nodes: Sequence[Array] = ()) -> list[Array]:
         """From the leaves, or from where a smaller alpha left off."""
-        pairs = zip(self._each(alpha), nodes or [t.reached for t in self.trials], strict=True)
+        pairs = zip(self.each(alpha), nodes or [t.reached for t in self.trials], strict=True)
         return [path.leaves_at(own, start) for (_, path, own), start in pairs]
 
     def _losses_at(self, nodes: Sequence[Array], loss: str) -> Array:

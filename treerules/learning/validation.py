@@ -17,7 +17,7 @@ from treerules.learning.folds import Fold, dealt_folds, folds_for
 from treerules.learning.grow.grower import Progress
 from treerules.learning.metrics import HeldOutRows, Metric, Score, auc_terms
 from treerules.learning.options import LearnOptions
-from treerules.learning.prune.held_out import row_losses, row_weights
+from treerules.learning.prune.held_out import decision_losses, row_weights
 from treerules.learning.recipes import MAX_CELLS_FOR_SEARCH, Recipe
 from treerules.learning.rulemaking import FinishedTree
 from treerules.learning.sizing import MAX_CELLS_COPIED
@@ -59,15 +59,18 @@ class HeldOutLosses:
     def of(cls, rules: FinishedTree, rows: Dataset, with_auc: bool) -> "HeldOutLosses":
         tree, loss = rules.tree, _decision_loss(rules.recipe)
         rows = rows.encoded_for(tree.features)
-        leaves, auc = rules.leaves_of(rows), None
-        if with_auc:
-            # Rules that were merged for their label share their scores.
-            is_merged = rules.recipe.objective == "labels" and rules.ruleset is not None
-            program = Program(RuleModel.of(rules.ruleset if is_merged and rules.ruleset else tree))
-            scores = Predictor(program, may_interpret=False).scores(rows_of(rows))
-            auc = auc_terms(scores, rows.outcomes, row_weights(rows))
+        # Rules that were merged for their label share their scores.
+        is_merged = with_auc and rules.recipe.objective == "labels"
+        if ruleset := rules.listed or (rules.ruleset if is_merged else None):
+            predictor = Predictor(Program(RuleModel.of(ruleset)), may_interpret=False)
+            found, outcomes, scores = predictor.answers(rows_of(rows))
+        else:
+            found, outcomes = rules.leaves_of(rows), tree.outcome
+            scores = tree.scores if with_auc else np.empty(0)
+        auc = auc_terms(scores[found], rows.outcomes, row_weights(rows)) if with_auc else None
         losses, root_losses = (
-            row_losses(tree, nodes, rows.outcomes, loss) for nodes in (leaves, leaves * 0)
+            decision_losses(tree.target, said, rows.outcomes, loss)
+            for said in (outcomes[found], np.full(len(rows), tree.outcome[0]))
         )
         return cls(replace(rows, columns=()), losses, root_losses, auc)
 

@@ -5,6 +5,7 @@ import numpy as np
 from treerules.common.arrays import Floats
 from treerules.model.dataset import Column, Dataset
 from treerules.model.evidence import TIE, weighted
+from treerules.model.features import Target
 from treerules.model.runtime.runner import leaves_of
 from treerules.model.tree import Tree
 
@@ -18,7 +19,10 @@ def row_losses(tree: Tree, nodes: Column, truth: Column, loss: str) -> Floats:
         row = tree.weight[0] / tree.counts[0].sum()
         mass = tree.counts[nodes, truth] * weighted(target, np.ones(len(prior)))[truth]
         return np.asarray(-np.log((mass + row * prior[truth]) / (tree.weight[nodes] + row)))
-    said = tree.outcome[nodes]
+    return decision_losses(target, tree.outcome[nodes], truth, loss)
+
+
+def decision_losses(target: Target, said: Floats, truth: Column, loss: str) -> Floats:
     if target.is_number:
         return np.asarray(np.abs(said - truth) if loss == "absolute_error" else (said - truth) ** 2)
     if target.costs is None:

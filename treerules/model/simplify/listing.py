@@ -10,7 +10,7 @@ from treerules.model.algebra.axes import atoms_in, lowest_atom
 from treerules.model.algebra.box_index import BoxIndex
 from treerules.model.algebra.boxes import Box, Space, box_of
 
-# Up to this many boxes, a few kinds are each tried as the one that is left for `otherwise`.
+# Up to this many boxes the search is wider, and tries a few kinds as the one for `otherwise`.
 MAX_BOXES_FOR_TRIALS, KINDS_TRIED = 150, 3
 SCATTER = 2_654_435_761
 
@@ -33,7 +33,12 @@ class _Comparison(NamedTuple):
 
 
 def as_list(
-    space: Space, boxes: Sequence[Box], kinds: Sequence[int], n_last: int, keeps_whole: bool
+    space: Space,
+    boxes: Sequence[Box],
+    kinds: Sequence[int],
+    n_last: int,
+    keeps_whole: bool,
+    n_trials: int = KINDS_TRIED,
 ) -> list[Entry]:
     """Boxes of one kind may share a rule. The last entry has no conditions.
 
@@ -46,7 +51,7 @@ def as_list(
     if n_last:
         choices.append(last)
     elif len(boxes) <= MAX_BOXES_FOR_TRIALS:
-        choices += [lister.of_kind[kind] for kind, _ in Counter(kinds).most_common(KINDS_TRIED)]
+        choices += [lister.of_kind[kind] for kind, _ in Counter(kinds).most_common(n_trials)]
     lists = map(lister.listed, dict.fromkeys(choices))
     return min(lists, key=lambda own: (sum(entry.n_comparisons for entry in own), len(own)))
 
@@ -71,16 +76,24 @@ class _Lister:
     def listed(self, reserved: int) -> list[Entry]:
         """Always takes next the rule that settles most boxes for each comparison.
 
-        A rule gets shorter only when a box that it must shut out is settled, so it waits on those.
+        A rule gets shorter once the boxes that need one of its comparisons are settled, so it
+        waits on one of those at a time. Among few boxes, it looks for other comparisons too.
         """
         left, entries = self._all, list[Entry]()
         queue: list[tuple[float, int]] = []
-        waiting = defaultdict[int, set[int]](set)
+        waiting = defaultdict[int, list[tuple[int, int]]](list)
+        # By box: for each of its comparisons, the obstacles that only that one shuts out.
+        reasons: dict[int, list[int]] = {}
+
+        def wait(at: int, obstacles: int) -> None:
+            # Scattered, or every rule would wait on the same few boxes.
+            start = at * SCATTER % (alive := obstacles & left).bit_length()
+            waiting[start + lowest_atom(alive >> start)].append((at, obstacles))
 
         def offer(at: int) -> tuple[float, list[_Comparison], int]:
-            chosen, taken, obstacles = self._shortest(at, left)
-            for obstacle in obstacles:
-                waiting[obstacle].add(at)
+            chosen, taken, reasons[at] = self._shortest(at, left)
+            for obstacles in reasons[at]:
+                wait(at, obstacles)
             return len(chosen) / taken.bit_count(), chosen, taken
 
         for at in atoms_in(left & ~reserved):
@@ -95,9 +108,15 @@ class _Lister:
                 continue
             entries.append(Entry(box_of(c[:2] for c in chosen), list(atoms_in(taken)), len(chosen)))
             left ^= taken
-            for freed in {other for own in entries[-1].taken for other in waiting.pop(own, ())}:
-                if left >> freed & 1:
-                    heapq.heappush(queue, (offer(freed)[0], freed))
+            for other, obstacles in [
+                pair for own in entries[-1].taken for pair in waiting.pop(own, ())
+            ]:
+                if not left >> other & 1 or obstacles not in reasons[other]:
+                    continue
+                if obstacles & left and left.bit_count() > MAX_BOXES_FOR_TRIALS:
+                    wait(other, obstacles)
+                else:
+                    heapq.heappush(queue, (offer(other)[0], other))
         return [*entries, Entry({}, list(atoms_in(left)), 0)]
 
     def _shortest(self, at: int, left: int) -> tuple[list[_Comparison], int, list[int]]:
@@ -105,7 +124,7 @@ class _Lister:
         kin = self.of_kind[self._kinds[at]] & left
         obstacles = left ^ kin
         while True:
-            chosen, reasons = _cover(self._comparisons[at], obstacles, at)
+            chosen, reasons = _cover(self._comparisons[at], obstacles)
             met = taken = kin
             for comparison in chosen:
                 met, taken = met & ~comparison.outside, taken & comparison.inside
@@ -114,10 +133,8 @@ class _Lister:
             obstacles |= divided
 
 
-def _cover(
-    options: list[_Comparison], obstacles: int, seed: int
-) -> tuple[list[_Comparison], list[int]]:
-    """Few that shut the obstacles out, and for each an obstacle that only it does."""
+def _cover(options: list[_Comparison], obstacles: int) -> tuple[list[_Comparison], list[int]]:
+    """Few that shut the obstacles out, and for each the obstacles that only it does."""
     shut = [option.outside & obstacles for option in options]
     picked, rest = [], shut
     while any(rest):
@@ -130,9 +147,7 @@ def _cover(
         for other in picked:
             alone &= -1 if other == at else ~shut[other]
         if alone:
-            # Scattered, or every rule would wait on the same few boxes.
-            start = seed * SCATTER % alone.bit_length()
-            reasons.append(start + lowest_atom(alone >> start))
+            reasons.append(alone)
         else:
             picked.remove(at)
     return [options[at] for at in sorted(picked)], reasons

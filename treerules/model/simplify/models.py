@@ -33,11 +33,6 @@ def simplify_model(
     return RuleModel(header, members, model.link)
 
 
-def in_list_form(ruleset: Ruleset, keep: str) -> Ruleset:
-    keep = _safe_for_policies(ruleset, keep)
-    return shortened(to_list(ruleset, keep), keep)
-
-
 def _simplified(ruleset: Ruleset, keep: str, otherwise: bool, form: str | None) -> Ruleset:
     if form == "exclusive":
         ruleset = to_exclusive(ruleset)
@@ -48,7 +43,11 @@ def _simplified(ruleset: Ruleset, keep: str, otherwise: bool, form: str | None) 
     if rest:
         rest = simplify(replace(ruleset, rules=rest), keep, otherwise=otherwise).rules
     ruleset = replace(ruleset, rules=(*ordered, *rest))
-    return in_list_form(ruleset, keep) if form == "list" else ruleset
+    if form != "list":
+        return ruleset
+    keep = _safe_for_policies(ruleset, keep)
+    listed = to_list(ruleset, keep)
+    return shortened(listed, keep) if ordered else listed
 
 
 def _safe_for_policies(ruleset: Ruleset, keep: str) -> str:

@@ -14,8 +14,9 @@ from treerules.model.simplify.parts import Part, Workspace, answer_kinds, differ
 
 def shortened(ruleset: Ruleset, keep: str) -> Ruleset:
     """Whatever a search cannot decide is left as it is."""
-    ruleset = _joined(_without_needless_rules(_without_hidden_parts(ruleset), keep), keep)
-    return _without_hidden_parts(ruleset)
+    ruleset = _without_hidden_parts(ruleset)
+    fewer = _joined(_without_needless_rules(ruleset, keep), keep)
+    return _without_hidden_parts(fewer) if len(fewer.rules) < len(ruleset.rules) else ruleset
 
 
 def _without_hidden_parts(ruleset: Ruleset) -> Ruleset:

@@ -1,0 +1,1 @@
+"""Searches for a better list of ordered rules, starting from a tree's."""
