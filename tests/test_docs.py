@@ -36,7 +36,10 @@ def test_a_page_works_as_written(page, cli):
 
 
 def test_the_readme_shows_rules_that_the_main_job_prints(credit):
-    shown = re.search(r"```text\n(.*?)```", PAGES[0].read_text("utf-8"), re.DOTALL)[1]
+    shown, listed = re.findall(r"```text\n(.*?)```", PAGES[0].read_text("utf-8"), re.DOTALL)
+    as_list = credit.simplify(form="list")
+    assert as_list.to_text().endswith(listed)
+    assert (credit.n_rules, credit.n_conditions, as_list.n_conditions) == (6, 18, 6)
     assert all(part.strip() in credit.to_text() for part in shown.split("…"))
 
 

@@ -191,7 +191,7 @@ def _differing(
     before: Coverage, after: Coverage, old: _Answers, new: _Answers
 ) -> dict[Pair, list[Firing]]:
     """Where an old rule meets a new one that decides or scores differently."""
-    ordered = [*before.search.boxes, *after.search.boxes]
+    ordered = [box for own in (before, after) for box in own.boxes[: own.ruleset.n_ordered]]
     firings = Firings(after, WitnessSearch(after.space, ordered), before.ruleset.n_ordered)
     old_names, new_names = (
         {None: None} | {at: rule.name for at, rule in enumerate(own.ruleset.rules)}

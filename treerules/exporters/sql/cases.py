@@ -8,7 +8,7 @@ from treerules.common.templates import Templates
 from treerules.data.sql.literals import comment
 from treerules.exporters.sql.predicates import Predicates
 from treerules.model.rules import Ruleset
-from treerules.model.runtime.chains import Chains, Line, rule_tests
+from treerules.model.runtime.chains import Chains, Line, rule_lines
 
 
 def _nest(text: str, depth: int) -> str:
@@ -54,8 +54,7 @@ class RuleCases:
             rule, line = rules[entry[0]], entry[1]
             return not (line.tests or rule.is_ordered), rule.is_otherwise
 
-        lines = [(at, Line(0, tests, None, rules[at].name)) for at, tests in rule_tests(ruleset)]
-        lines.sort(key=place)
+        lines = sorted(rule_lines(ruleset), key=place)
         ends = [at for at, (_, line) in enumerate(lines) if not line.tests]
         self._lines = lines[: ends[0] + 1] if ends else lines
 

@@ -42,11 +42,11 @@ class _Ends:
 class OrderedColumn:
     """The boxes' conditions on one ordered axis."""
 
-    def __init__(self, axis: OrderedAxis, masks: Mapping[int, int]) -> None:
-        """`masks` has the boxes that have each mask."""
+    def __init__(self, axis: OrderedAxis, masks: Sequence[tuple[int, int]]) -> None:
+        """`masks` pairs each mask with the box that has it."""
         self._axis, self.tested, self._take_missing = axis, 0, 0
         starts, stops = defaultdict[int, int](int), defaultdict[int, int](int)
-        for mask, boxes in masks.items():
+        for mask, boxes in masks:
             start, stop, has_missing = self.domain(mask)
             self.tested |= boxes
             if has_missing:
@@ -113,9 +113,9 @@ class OrderedColumn:
 class CategoryColumn:
     """The same for categories, where a domain is a mask."""
 
-    def __init__(self, axis: CategoryAxis, masks: Mapping[int, int]) -> None:
+    def __init__(self, axis: CategoryAxis, masks: Sequence[tuple[int, int]]) -> None:
         self.tested, self._negated, self._listing = 0, 0, [0] * axis.n_atoms
-        for mask, boxes in masks.items():
+        for mask, boxes in masks:
             self.tested |= boxes
             listed = mask
             if 2 * mask.bit_count() > axis.n_atoms:
@@ -157,12 +157,12 @@ class BoxIndex:
         self.space, self.boxes = space, boxes
         # Those that are not empty.
         self.real = 0
-        masks: dict[int, dict[int, int]] = defaultdict(lambda: defaultdict(int))
+        masks = defaultdict[int, list[tuple[int, int]]](list)
         for at, box in enumerate(boxes):
             if not is_empty(box):
                 self.real |= 1 << at
                 for axis, mask in box.items():
-                    masks[axis][mask] |= 1 << at
+                    masks[axis].append((mask, 1 << at))
         self.columns: dict[int, Any] = {}
         for at, own in sorted(masks.items()):
             line = space.axes[at]

@@ -86,24 +86,21 @@ class _Range(NamedTuple):
 _Side = tuple[int, bool, tuple[Any, ...]]
 
 
-def rule_tests(ruleset: Ruleset) -> list[tuple[int, tuple[Test, ...]]]:
-    """Each rule that some row meets, by its index, with its conditions as tests of raw values."""
+def rule_lines(ruleset: Ruleset) -> list[tuple[int, Line]]:
+    """Each rule that some row meets, by its index, as a line that lacks only its answer."""
     raw = ruleset.on_features(tuple(feature.without_stand_ins() for feature in ruleset.features))
-    space = Space.of(raw)
-    return [
-        (
-            at,
-            tuple(minimal_test(space.axes[a], mask, space.axes[a].full) for a, mask in box.items()),
-        )
-        for at, box in enumerate(space.boxes_of(raw))
-        if not is_empty(box)
-    ]
+    space, lines = Space.of(raw), []
+    for at, box in enumerate(space.boxes_of(raw)):
+        if not is_empty(box):
+            tests = (minimal_test(space.axes[a], own, space.axes[a].full) for a, own in box.items())
+            lines.append((at, Line(0, tuple(tests), None, ruleset.rules[at].name)))
+    return lines
 
 
 class Chains:
     """Any ordered rules, and then a plan's forks. `lines` arranges them for any one output."""
 
-    def __init__(self, plan: Plan, ordered: Sequence[tuple[int, tuple[Test, ...]]] = ()) -> None:
+    def __init__(self, plan: Plan, ordered: Sequence[tuple[int, Line]] = ()) -> None:
         self._ordered = ordered
         splits, self._answer = plan.splits, plan.answer.tolist()
         self._raw = {f.name: f.without_stand_ins() for f in plan.used_features}
@@ -132,9 +129,9 @@ class Chains:
     def lines(self, answers: Sequence[str], max_nesting: int = 64) -> list[Line]:
         """`answers` has the text of each. Forks with one answer on both sides are dropped."""
         leading = []
-        for rule, tests in self._ordered:
-            leading.append(Line(0, tests, answers[rule]))
-            if not tests:
+        for rule, line in self._ordered:
+            leading.append(line._replace(answer=answers[rule]))
+            if not line.tests:
                 return leading
         # A leaf with no rule is left out, since the ordered rules take all its rows.
         built: dict[int, _Fork | str] = {}

@@ -16,7 +16,7 @@ from treerules.model.features import Feature
 from treerules.model.links import Formula
 from treerules.model.rule_model import Member, RuleModel
 from treerules.model.runtime.cascade import with_ordered_rules
-from treerules.model.runtime.chains import Chains, rule_tests
+from treerules.model.runtime.chains import Chains, rule_lines
 from treerules.model.runtime.plan import Plan
 
 # Members are added in order in blocks of this many, and then the blocks in order. Every back end
@@ -66,7 +66,7 @@ class LoweredMember:
             return Chains(self.unordered_plan)
         ruleset = self.member.ruleset
         ordered = replace(ruleset, rules=ruleset.rules[: ruleset.n_ordered])
-        return Chains(self.unordered_plan, rule_tests(ordered))
+        return Chains(self.unordered_plan, rule_lines(ordered))
 
     @cached_property
     def outcomes(self) -> Floats:
