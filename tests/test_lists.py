@@ -141,3 +141,10 @@ def test_the_estimators_and_the_commands_take_the_form(cli, data):
     assert learned.code == cli("simplify", "a", "--form", "exclusive", "-o", "b").code == 0
     assert cli("diff", "a", "b").code == 0
     assert "order" not in tr.load("b").to_text().replace("target's order", "")
+
+
+def test_short_rules_can_still_be_many():
+    X, _ = planted(1500)
+    y = (X.a > 85) | (X.b > 85) | (X.c < 15)
+    model = tr.learn(X, y, form="list", max_conditions=1, cross_validate=False)
+    assert model.n_conditions == 3 and (model.predict(X) == y).all()

@@ -280,3 +280,51 @@ def test_a_search_that_gives_up_says_undecided(monkeypatch):
     assert result.equivalent is None and str(result).startswith("Undecided")
     with pytest.raises(tr.LimitError, match="undecided"):
         tr.parse(text).to_sql()
+
+
+CODED = "treerules 2\ntarget y: 0, 1\nfeature x: number, missing if {0}\n"
+
+
+def test_no_row_has_a_value_that_means_missing():
+    body = "in order:\nrule a: if x < 0 then 1\nrule b: if x <= 0 then 0\notherwise: 1\n"
+    model = tr.parse(f"{CODED}policy p: if x <= 5 then 1\n{body}")
+    result = model.check()
+    assert [f.rules for f in result.findings] == [("b", "a")] and result.policies_proved == ("p",)
+    assert model.diff(tr.parse(f"{CODED}rule r: always 1")).equivalent
+    assert model.explain({"x": 5}).change is None and model.verify().ok
+    around = tr.parse(f"{CODED}rule a: if (x < 0 or missing) then 1 rule b: if x > 0 then 0")
+    assert around.check().ok and around.verify().ok
+    assert around.predict({"x": [-1, 0, 1]}).tolist() == [1, 1, 0]
+
+
+@pytest.mark.parametrize("test", ["x <= 0", "x >= 0", "-1 < x <= 0", "x is not missing"])
+def test_an_example_is_never_a_value_that_means_missing(test):
+    model = tr.parse(f"{CODED}rule a: if {test} then 1 otherwise: 0")
+    (change,) = model.diff(tr.parse(f"{CODED}rule r: always 0")).changes
+    rows = [change.row] + [
+        found.change.values
+        for found in model.explain_all({"x": [-5, 5, None]})
+        if found.outcome == 0
+    ]
+    assert set(model.predict(rows).tolist()) == {1}
+
+
+def test_dividing_rules_keeps_stale_scores_marked_and_comments_in_place():
+    body = "in order:\nrule a: if x > 5 and z > 5 then 1\n# The rest.\nin any order:\n"
+    model = tr.parse(f"{HEADER}{body}rule b: if z > -5 then 0\notherwise: 1")
+    text = model.recount({"x": [9, 0, 0], "z": [9, 0, -9], "y": [1, 0, 1]}).to_text()
+    for edit, is_stale in (("x > 5", False), ("x > 50", True)):
+        divided = tr.parse(text.replace("x > 5", edit)).simplify(form="exclusive").to_text()
+        assert tr.parse(divided).check().has_stale_counts == is_stale
+        assert "# The rest.\nrule b" in divided
+
+
+def test_a_dead_branch_keeps_its_words_or_is_left_out_with_a_notice():
+    text = tr.from_sql("CASE WHEN x > 1 AND x < 0 THEN 1 ELSE 0 END").to_text()
+    assert "rule r1: if 1 < x < 0 then 1" in text
+    for first, at in (("x > 1 THEN NULL WHEN x > 2 THEN 'b'", 2), ("1 = 0 THEN 'b'", 1)):
+        with pytest.warns(tr.Notice, match=f"branch {at}, which gives 'b', can never fire"):
+            model = tr.from_sql(f"CASE WHEN {first} WHEN x < 0 THEN 'c' ELSE 'd' END")
+        assert {rule.outcome for rule in model.ruleset.rules} == {"c", "d"}
+    with pytest.raises(tr.TreerulesError, match="NULL on every row"):
+        tr.from_sql("CASE WHEN FALSE THEN 'p' END")

@@ -192,9 +192,10 @@ def test_diff_is_blind_to_order_names_and_splitting_but_not_to_scores(churn, chu
     )
     result = churn.diff(tr.parse(split))
     assert result.equivalent
+    # Largest first: `b` stores ten rows, and `a` may hold all 253 of the old rule's.
     assert [(c.conditions, c.new["yes"]) for c in result.score_changes] == [
-        ('2 < tenure <= 6 and plan = "basic"', 0.9),
         ('tenure <= 2 and plan = "basic"', 1),
+        ('2 < tenure <= 6 and plan = "basic"', 0.9),
     ]
     moved = churn.diff(tr.parse(churn_text.replace("31000", "35000")))
     assert [(c.conditions, c.old, c.new) for c in moved.changes] == [

@@ -10,8 +10,8 @@ import numpy as np
 from treerules.api.model import Model
 from treerules.api.options import DISTILLED_RULES, GainsArguments, LearnArguments
 from treerules.common.arguments import public, public_with
-from treerules.common.errors import DataError, TreerulesError, notify
-from treerules.common.options import settled
+from treerules.common.errors import ArgumentError, DataError, TreerulesError, notify
+from treerules.common.options import settled, shown
 from treerules.common.wording import plural
 from treerules.data.encoding import Encoder
 from treerules.data.files import read_examples
@@ -137,6 +137,10 @@ def distill(
         table = asked = read_examples(table, read_options(given))
         labels, target = teacher.labels, target or teacher.target.name
         given.setdefault("features", [feature.name for feature in teacher.program.features])
+    elif not callable(getattr(teacher, "predict", teacher)):
+        raise ArgumentError(
+            f"distill: teacher is {shown(teacher)} but must be a model or a function"
+        )
     elif isinstance(table, str | os.PathLike) and hasattr(teacher, "predict"):
         raise DataError("this model cannot read a file; pass the table as a data frame")
     else:

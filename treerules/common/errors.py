@@ -50,6 +50,6 @@ def require_choice(parameter: str, value: object, options: Iterable[object]) -> 
     choices = list(options)
     if value not in choices:
         listed = ", ".join(map(str, choices))
-        raise TreerulesError(
+        raise ArgumentError(
             f"{parameter} is {value!r} but must be one of {listed}{did_you_mean(value, choices)}"
         )

@@ -4,9 +4,10 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from numbers import Integral
 from typing import TypeVar
 
-from treerules.common.errors import TreerulesError
+from treerules.common.errors import ArgumentError
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -17,8 +18,8 @@ def thread_count(n_jobs: int | None) -> int:
     cores = (
         len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     )
-    if n_jobs == 0:
-        raise TreerulesError("n_jobs is 0; give a number of threads, or -1 for every core")
+    if n_jobs == 0 or not isinstance(n_jobs, Integral | None):
+        raise ArgumentError(f"n_jobs is {n_jobs!r}; give a number of threads, or -1 for every core")
     return cores if n_jobs is None else n_jobs if n_jobs > 0 else max(1, cores + 1 + n_jobs)
 
 

@@ -7,7 +7,7 @@ from treerules.learning.metrics import Metric, Score
 from treerules.learning.record import TrainingRecord
 from treerules.learning.validation import Validation
 from treerules.model.features import Kind
-from treerules.model.rule_model import ORDER_IS_FREE, ORDER_MATTERS
+from treerules.model.rule_model import ABOUT_BRACKETS, ORDER_IS_FREE, ORDER_MATTERS
 from treerules.model.rules import Ruleset
 
 MAX_NAMES_LISTED = 12
@@ -40,7 +40,7 @@ def file_comments(record: TrainingRecord, is_list: bool) -> tuple[str, ...]:
     return (
         f"# Learned from {record.n_rows:,} rows ({method}).",
         ORDER_MATTERS if is_list else ORDER_IS_FREE,
-        f"# The brackets after a rule {verb} the training rows {counted}.",
+        f"{ABOUT_BRACKETS} {verb} the training rows {counted}.",
     )
 
 

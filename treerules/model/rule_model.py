@@ -17,6 +17,7 @@ READ_FROM_SQL = "# Read from SQL, which gives decisions but no scores."
 # What a learned file says of its form, which a change of form makes untrue.
 ORDER_IS_FREE = "# Exactly one rule fires on every row, so their order does not matter."
 ORDER_MATTERS = "# The first rule that matches a row fires, so their order matters."
+ABOUT_BRACKETS = "# The brackets after a rule"
 
 
 @dataclass(frozen=True)
@@ -39,8 +40,8 @@ class Header:
     def feature_named(self) -> dict[str, Feature]:
         return {feature.name: feature for feature in self.features}
 
-    def without_comment(self, comment: str) -> "Header":
-        kept = tuple(own for own in self.source.comments_before if own != comment)
+    def without_comment(self, opening: str) -> "Header":
+        kept = tuple(own for own in self.source.comments_before if not own.startswith(opening))
         return replace(self, source=replace(self.source, comments_before=kept))
 
 

@@ -15,7 +15,7 @@ from treerules.data.sql.parsing import (
     parse_statement,
     without_dbt,
 )
-from treerules.importers.sql.branches import Branch, boxes_of, branches_of
+from treerules.importers.sql.branches import Branch, Tested, boxes_of, branches_of
 from treerules.importers.sql.cases import case_of, cases_in, comparisons_in
 from treerules.importers.sql.domains import Domains
 from treerules.importers.sql.terms import unsupported
@@ -50,14 +50,13 @@ def read_sql(
         features = tuple(domains.features.values())
         conditions = {id(comparison): domains.conditions(comparison) for comparison in comparisons}
         space = Space.spanning(features, chain(*conditions.values()))
-        tests = {
-            id(own): (
-                boxes_of(space, conditions[id(own)]),
-                space.index[domains.feature_of(own).name],
-            )
-            for own in comparisons
-        }
+        tests = {}
+        for comparison in comparisons:
+            axis, own = space.index[domains.feature_of(comparison).name], conditions[id(comparison)]
+            tests[id(comparison)] = Tested(axis, own, boxes_of(space, own))
         branches = branches_of(top, space, tests)
+        if not any(branch.boxes and branch.result is not None for branch in branches):
+            raise SqlError("the expression is NULL on every row")
         target, label_for = _target(name, [branch.result for branch in branches], like)
     except SqlError as error:
         raise SqlError(f"{path}: {error}") from None
@@ -80,22 +79,27 @@ def read_sql(
                 f"{path}: the rules equal the SQL only if {comparison.operand.name!r} has no "
                 f"time of day"
             )
-    rules = tuple(_rules(branches, space, label_for))
+    rules = tuple(_rules(branches, space, label_for, path))
     ruleset = Ruleset(target, features, rules, path=path).without_unused_features()
     return RuleModel.of(ruleset, (READ_FROM_SQL,))
 
 
-def _rules(branches: list[Branch], space: Space, label_for: dict[Any, Any]) -> Iterator[Rule]:
+def _rules(
+    branches: list[Branch], space: Space, label_for: dict[Any, Any], path: str
+) -> Iterator[Rule]:
     """Branch 3 is the rule r3, and its further alternatives are r3_2 and so on."""
-    for at, (boxes, result) in enumerate(branches, 1):
+    for at, (boxes, result, contradiction) in enumerate(branches, 1):
+        if result is None:
+            continue
         if at == len(branches) and boxes == [{}]:
             yield Rule(f"r{at}", (), label_for[result], is_otherwise=at > 1)
             return
-        for number, box in enumerate(
-            boxes if space.axes else filter(lambda box: not box, boxes), 1
-        ):
+        ways = [(contradiction,)] if contradiction else list(map(space.conditions, boxes))
+        if not ways:
+            notify(f"{path}: branch {at}, which gives {result!r}, can never fire, and was left out")
+        for number, conditions in enumerate(ways, 1):
             name = f"r{at}" if number == 1 else f"r{at}_{number}"
-            yield Rule(name, space.conditions(box), label_for[result], is_ordered=True)
+            yield Rule(name, conditions, label_for[result], is_ordered=True)
 
 
 def _output(statement: Expression, column: str | None) -> tuple[str | None, Expression]:
@@ -150,8 +154,6 @@ def _target(
     given = list(dict.fromkeys(result for result in results if result is not None))
     types = {type(result) for result in results if result is not None}
     name = like.target.name if like else name or "prediction"
-    if not given:
-        raise SqlError("the expression is NULL on every row")
     if types <= {int, float} and (like.target.is_number if like else float in types):
         if not all(abs(result) < float("inf") for result in given):
             raise SqlError("a prediction must be a finite number")

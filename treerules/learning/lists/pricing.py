@@ -1,5 +1,7 @@
 """Chooses the price of a comparison, and so the size of a list, by cross-validation."""
 
+import math
+
 import numpy as np
 
 from treerules.common.arrays import Array
@@ -13,6 +15,9 @@ from treerules.learning.sizing import SizedTree
 SHARE_FOR_LABELS, SHARE_FOR_OTHERS = 0.75, 1.0
 # but at least this share of one row's mistake, or of its mean loss.
 LEAST_FOR_LABELS, LEAST_FOR_OTHERS = 0.7, 0.1
+# If the tree was held back by a limit, it is at most so many rows, times the root of their number.
+LIMITS = ("max_rules", "max_conditions", "max_depth", "max_leaf_nodes")
+MOST_WITHIN_LIMITS = 0.1
 # Folds stop at this many, or once they have held out this many rows.
 MAX_FOLDS, ROWS_ENOUGH = 5, 2000
 # The share of the loss that is given up for each e-fold fewer comparisons.
@@ -24,11 +29,16 @@ def usual_price(searcher: Searcher, sized: SizedTree, n_comparisons: int) -> flo
     tree, target = sized.tree, searcher.rows.target
     weight, n_cases = float(searcher.weights.sum()), searcher.rows.n_cases()
     paid = sized.alpha * weight * (tree.n_leaves - 1) / n_comparisons
-    if searcher.recipe.objective != "labels":
+    if searcher.recipe.objective == "labels":
+        cheapest = min((cost for row in target.costs or () for cost in row if cost), default=1.0)
+        share, least, one_row = SHARE_FOR_LABELS, LEAST_FOR_LABELS, cheapest * weight / n_cases
+    else:
         mean_loss = float(tree.impurity[0] / tree.weight[0])
-        return max(SHARE_FOR_OTHERS * paid, LEAST_FOR_OTHERS * mean_loss * weight / n_cases)
-    cheapest = min((cost for row in target.costs or () for cost in row if cost), default=1.0)
-    return max(SHARE_FOR_LABELS * paid, LEAST_FOR_LABELS * cheapest * weight / n_cases)
+        share, least, one_row = SHARE_FOR_OTHERS, LEAST_FOR_OTHERS, mean_loss * weight / n_cases
+    if any(searcher.recipe.options.get(name) for name in LIMITS):
+        # Any price would give the same tree, so the one that was chosen may be far too high.
+        paid = min(paid, MOST_WITHIN_LIMITS * math.sqrt(n_cases) * one_row)
+    return max(share * paid, least * one_row)
 
 
 def chosen_price(

@@ -7,7 +7,7 @@ no atom.
 
 import math
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from decimal import Decimal
 
 import numpy as np
@@ -44,12 +44,29 @@ class OrderedAxis:
     def __init__(self, feature: Feature, cuts: Iterable[float]) -> None:
         self.feature = feature
         self.first, self.last = EXTENT[feature.kind]
+        self._codes = frozenset(feature.missing_values)
+        self.first = self._past_codes(self.first, feature.after)
         self.cuts = sorted({cut + 0.0 for cut in cuts if self.first <= cut < self.last})
+        if self._codes:
+            # No row has a value that means missing, so an atom of only those joins the one below.
+            uppers = [*self.cuts[1:], self.last]
+            self.cuts = [
+                c for c, up in zip(self.cuts, uppers, strict=False) if self._has_value(c, up)
+            ]
         self.n_atoms = len(self.cuts) + 2
         self.missing = 1 << (self.n_atoms - 1) if feature.keeps_missing else 0
         self.present = (1 << (self.n_atoms - 1)) - 1
         self.full = self.present | self.missing
         self.full_span = Span(0, self.n_atoms - 1, self.n_atoms - 1 if self.missing else 0)
+
+    def _past_codes(self, position: float, step: Callable[[float], float]) -> float:
+        """The first position from here on that does not mean missing, if there is one."""
+        while position in self._codes and step(position) != position:
+            position = step(position)
+        return position
+
+    def _has_value(self, above: float, up_to: float) -> bool:
+        return self._past_codes(up_to, self.feature.before) > above
 
     @classmethod
     def spanning(cls, feature: Feature, conditions: Iterable[Condition]) -> "OrderedAxis":
@@ -121,7 +138,10 @@ class OrderedAxis:
     def extent(self, atom: int) -> tuple[float, float]:
         """The first and the last position in an atom other than `missing`."""
         first = self.feature.after(self.cuts[atom - 1]) if atom else self.first
-        return first, self.cuts[atom] if atom < len(self.cuts) else self.last
+        last = self.cuts[atom] if atom < len(self.cuts) else self.last
+        return self._past_codes(first, self.feature.after), self._past_codes(
+            last, self.feature.before
+        )
 
     def example(self, mask: int) -> Value:
         """A plain value inside the mask; None only if nothing but `missing` is."""
@@ -131,13 +151,14 @@ class OrderedAxis:
         first, last = self.extent(lowest_atom(run))
         if run == self.present and self.feature.missing_as is not None:
             return self.feature.value_at(float(self.feature.missing_as))
-        if run == self.present and first <= 0 <= last:
+        if run == self.present and first <= 0 <= last and 0 not in self._codes:
             return self.feature.value_at(0.0)
         step = 1e6 if self.feature.kind is Kind.TIMESTAMP else 1.0
-        near = first if last == self.last else last
+        near = first if lowest_atom(run) == len(self.cuts) else last
         rounded = [math.floor(near / step) * step] if math.isfinite(near) else [0.0]
         plain = [*rounded, rounded[0] + step, float(f"{first / 2 + last / 2:.6g}"), near]
-        return self.feature.value_at(next(p for p in plain if first <= p <= last))
+        fitting = (p for p in plain if first <= p <= last and p not in self._codes)
+        return self.feature.value_at(next(fitting))
 
     def nearest(self, mask: int, atom: int) -> Value:
         """A plain value in the mask, as close as may be to an atom outside it."""
@@ -154,7 +175,12 @@ class OrderedAxis:
             digit = min(int(threshold.normalize().as_tuple().exponent), 0)
             steps = (Decimal(-1 if is_below else 1).scaleb(digit - finer) for finer in range(4))
             edge = next(
-                (p for step in steps if first <= (p := float(threshold + step)) <= last), edge
+                (
+                    p
+                    for p in (float(threshold + step) for step in steps)
+                    if first <= p <= last and p not in self._codes
+                ),
+                edge,
             )
         return self.feature.value_at(edge)
 

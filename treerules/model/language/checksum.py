@@ -45,7 +45,7 @@ def has_stale_counts(model: RuleModel) -> bool:
     if stored is None or model.header.has_fresh_counts or model.link.adds:
         return False
     (ruleset,) = model.rulesets
-    return any(rule.counts for rule in ruleset.rules) and stored != _checksum(ruleset)
+    return any(rule.counts or rule.p for rule in ruleset.rules) and stored != _checksum(ruleset)
 
 
 def opening_source(model: RuleModel) -> Source:

@@ -5,11 +5,12 @@ from dataclasses import replace
 from treerules.common.errors import TreerulesError, require_choice
 from treerules.model.language.checksum import has_fresh_counts
 from treerules.model.policies import OutcomePolicy
-from treerules.model.rule_model import ORDER_IS_FREE, ORDER_MATTERS, RuleModel
+from treerules.model.rule_model import ABOUT_BRACKETS, ORDER_IS_FREE, ORDER_MATTERS, RuleModel
 from treerules.model.rules import FORMS, Ruleset
 from treerules.model.simplify.forms import to_exclusive, to_list
 from treerules.model.simplify.ordered import shortened
 from treerules.model.simplify.passes import simplify
+from treerules.model.source import NOWHERE
 
 
 def simplify_model(
@@ -30,10 +31,14 @@ def simplify_model(
     header = replace(model.header, text="", has_fresh_counts=has_fresh_counts(model))
     if form is not None:
         header = header.without_comment(ORDER_IS_FREE if form == "list" else ORDER_MATTERS)
+        if not any(rule.counts for member in members for rule in member.ruleset.rules):
+            header = header.without_comment(ABOUT_BRACKETS)
     return RuleModel(header, members, model.link)
 
 
 def _simplified(ruleset: Ruleset, keep: str, otherwise: bool, form: str | None) -> Ruleset:
+    if form is not None and ruleset.n_ordered:
+        ruleset = _with_headings_comments_on_rules(ruleset)
     if form == "exclusive":
         ruleset = to_exclusive(ruleset)
     if ruleset.n_ordered:
@@ -48,6 +53,19 @@ def _simplified(ruleset: Ruleset, keep: str, otherwise: bool, form: str | None) 
     keep = _safe_for_policies(ruleset, keep)
     listed = to_list(ruleset, keep)
     return shortened(listed, keep) if ordered else listed
+
+
+def _with_headings_comments_on_rules(ruleset: Ruleset) -> Ruleset:
+    """So that they stay with the rule that they stood above, wherever it goes."""
+    rules = list(ruleset.rules)
+    for at, heading in zip(
+        (0, min(ruleset.n_ordered, len(rules) - 1)), ruleset.headings, strict=True
+    ):
+        own = rules[at].source
+        comments = (*heading.comments_before, heading.comment_after, *own.comments_before)
+        source = replace(own, comments_before=tuple(filter(None, comments)))
+        rules[at] = replace(rules[at], source=source)
+    return replace(ruleset, rules=tuple(rules), headings=(NOWHERE, NOWHERE))
 
 
 def _safe_for_policies(ruleset: Ruleset, keep: str) -> str:
