@@ -28,6 +28,8 @@ def _jrip_seconds(table: pd.DataFrame) -> float:
 def lists() -> None:
     """Learning a list, and scoring it"""
     times = {}
+    # The search compiles on its first use.
+    tr.learn(load("glass")[0], target=load("glass")[1], form="list")
     for name in CLASSES + NUMBERS:
         table, target = load(name)
         table = table.sample(min(len(table), 10_000), random_state=0)

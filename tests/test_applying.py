@@ -178,7 +178,7 @@ def test_codes_for_missing_are_recorded_for_each_feature(cli):
     Path("t.csv").write_text("a,k,y\n" + "1,u,low\n5,u,high\n-999,u,high\nunknown,v,high\n" * 3)
     options = ("--missing", "-999", "--missing", "unknown", "--prune", "none")
     text = cli("learn", "t.csv", "--target", "y", *options).out
-    assert 'feature a: number, missing if {-999, "unknown"}\n' in text
+    assert 'feature a: number, missing if {-999, "unknown"}  # 50% missing\n' in text
     model, expected = tr.parse(text), ["low", "high", "high", "high"]
     assert model.predict("t.csv").tolist() == expected * 3
     exec(model.to_python(), module := {})

@@ -168,7 +168,7 @@ def test_reports_are_also_json(cli, data, churn_text):
 
     assert result("check", "m.rules")["ok"]
     assert result("diff", "m.rules", "moved.rules", "--data", "t.csv")["moves"] == [
-        {"old": "yes", "new": "no", "n_rows": 1}
+        {"old": "yes", "new": "no", "n_rows": 1, "n_known": 1, "observed": 0}
     ]
     assert result("explain", "m.rules", "t.csv", "--row", "2")["reason"] == {"tenure": 30}
     assert result("evaluate", "m.rules", "t.csv")["confusion"] == [[1, 1], [0, 1]]
@@ -185,6 +185,8 @@ def test_update_rewrites_only_counts(cli, churn_text):
         churn_text.replace("[41, 212]", "[0, 1]")
         .replace("[30, 95]", "[1, 0]")
         .replace("[3900, 310]", "[1, 0]")
+        .replace("income: number", "income: number  # 33.3% missing")
+        .replace("other as missing", "other as missing  # 33.3% unlisted")
     )
     checksum, _, text = Path("m.rules").read_text().partition("\n")
     assert (text, checksum.startswith("# The counts belong")) == (expected, True)

@@ -189,12 +189,7 @@ def test_an_ensemble_says_what_it_cannot_do_and_simplifies_by_member():
             table := table.drop(columns="plan"), signal > 2
         )
     )
-    for action in (
-        lambda: model.apply(table),
-        lambda: model.diff(model),
-        model.to_svg,
-        model.report,
-    ):
+    for action in (lambda: model.apply(table), lambda: model.reasons(table), model.to_svg):
         with pytest.raises(tr.TreerulesError, match="no exact meaning for an ensemble"):
             action()
     assert model.simplify().n_rules < model.n_rules

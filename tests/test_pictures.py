@@ -70,7 +70,20 @@ def test_any_text_stays_text_in_svg(data):
 
 
 def test_a_loaded_file_is_drawn_with_its_counts(credit):
-    assert "300 / 700" in tr.parse(credit.to_text()).to_svg()
+    svg = ElementTree.fromstring(tr.parse(credit.to_text()).to_svg())
+    texts = list(svg.itertext())
+    assert {
+        "1,000 rows · 30.0% bad",
+        "r1 · 28 rows · 75.0% bad",
+        "75.0% bad (the rarer label)",
+    } <= set(texts)
+    assert 'predicts "bad" for 18.9% of rows, which hold 43.3% of the "bad"' in texts
+    shades = [
+        (float(group[-1].text.split()[-2].rstrip("%")), group.find(f"{SVG}rect").get("fill")[-2:])
+        for group in svg.iterfind(f"{SVG}g")
+    ]
+    blues = [blue for _, blue in sorted(shades)]
+    assert blues == sorted(blues, reverse=True) and len(set(blues)) > 5
 
 
 def test_matplotlib_draws_the_tree_and_the_curve(credit):

@@ -181,3 +181,18 @@ def either_ruleset(seed, **options):
 
 def both_forms(n_seeds):
     return [*range(n_seeds), *range(1000, 1000 + n_seeds)]
+
+
+def as_strategy(ruleset, seed):
+    """Its labels become actions on another target, and some rules get reasons or lose counts."""
+    rng, labels = random.Random(seed), ("bad", "good")
+    target = Target("outcome", labels, event="bad", actions=ruleset.target.labels)
+    rules = tuple(
+        replace(
+            rule,
+            counts=rng.choice([None, (0.0, 0.0), (1.0, 3.0), (1.0, 3.0), (2.0, 1.0)]),
+            because=rng.choice([None, *(f"As {text}" for text in rng.sample(TEXTS, 2))]),
+        )
+        for rule in ruleset.rules
+    )
+    return replace(ruleset, target=target, rules=(replace(rules[0], because="First"), *rules[1:]))

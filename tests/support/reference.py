@@ -67,7 +67,7 @@ def scores(rule, target):
         return list(rule.p or ())
     if rule.counts and sum(rule.counts):
         return [count / sum(rule.counts) for count in rule.counts]
-    return [float(label == rule.outcome) for label in target.labels]
+    return [None if target.actions else float(label == rule.outcome) for label in target.labels]
 
 
 def telling_values(feature, conditions):

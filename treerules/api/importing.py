@@ -29,7 +29,7 @@ def from_sql(
     own = settled(SqlImportOptions, options)
     like = load(like) if isinstance(like, str | os.PathLike) else like
     lent = like.content.spelled_out() if like else None
-    return Model(read_sql(text, own["dialect"], lent, own["column"], os.fspath(path)))
+    return Model(read_sql(text, own, lent, os.fspath(path)))
 
 
 @public

@@ -7,10 +7,13 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from treerules.api.loading import load
 from treerules.api.model import Model
 from treerules.api.options import DISTILLED_RULES, GainsArguments, LearnArguments
+from treerules.api.steering import require_kept_policies, selection_beside
 from treerules.common.arguments import public, public_with
 from treerules.common.errors import ArgumentError, DataError, TreerulesError, notify
+from treerules.common.files import PathLike
 from treerules.common.options import settled, shown
 from treerules.common.wording import plural
 from treerules.data.encoding import Encoder
@@ -24,6 +27,7 @@ from treerules.learning.grow.criteria import CRITERIA
 from treerules.learning.imitating import agreement, split_for_imitating, wants_scores
 from treerules.learning.learner import Wording, learn_tree
 from treerules.learning.options import BinOptions, LearnOptions
+from treerules.learning.strategy.start import started
 from treerules.model.algebra.boxes import Space
 from treerules.model.dataset import Dataset
 from treerules.model.runtime.predictor import Predictor
@@ -39,6 +43,7 @@ def learn(
     sample_weight: Any = None,
     groups: Any = None,
     validation: Any = None,
+    start: Model | PathLike | None = None,
     progress: Callable[[float], None] | None = None,
     **options: Unpack[LearnArguments],
 ) -> Model:
@@ -47,9 +52,20 @@ def learn(
     `sample_weight` and `groups` are each a column's name or its values; rows of one group, such as
     a customer's, stay in one fold. `validation` is a table, or a pair (X, y), to score the rules
     on; prune="rep" and early_stopping also prune on it. `progress` is called with the share done.
+
+    `start` is a rule file to keep, of which only the rules that say `then learn` are grown.
     """
-    own = settled(LearnOptions, options)
-    rows, dataset = training_data(table, y, target, sample_weight, options, groups)
+    own, steering = settled(LearnOptions, options), None
+    if start is None:
+        rows, dataset = training_data(table, y, target, sample_weight, options, groups)
+    else:
+        first = (start if isinstance(start, Model) else load(start)).content.spelled_out()
+        rows = read_examples(table, read_options(options))
+        target = first.target.name if y is None and target is None else target
+        selection, reserved = selection_beside(first, rows, settled(Selection, options))
+        dataset = training_data(rows, y, target, sample_weight, options | selection, groups)[1]
+        dataset, steering = started(dataset, rows, first, reserved, options.get("ordered") or {})
+        own["event"] = first.target.event if own["event"] is None else own["event"]
     if (directions := own["monotonic_cst"]) is not None and not isinstance(directions, Mapping):
         predicted = target or y if y is None or isinstance(y, str) else None
         columns = [name for name in rows.names if name != predicted]
@@ -68,7 +84,12 @@ def learn(
         lambda row: rows.place(dataset.target.name, row),
         None if groups is None else repr(groups) if isinstance(groups, str) else "group",
     )
-    return Model(*learn_tree(dataset, own, held, progress, wording), n_jobs=own["n_jobs"])
+    model = Model(
+        *learn_tree(dataset, own, held, progress, wording, steering), n_jobs=own["n_jobs"]
+    )
+    if steering:
+        require_kept_policies(model)
+    return model
 
 
 def training_data(
@@ -152,6 +173,10 @@ def distill(
     dataset, scores = training_data(table, said, target or "target", None, given)[1], None
     if labels and hasattr(teacher, "predict_proba") and wants_scores(said, labels, own):
         scores = np.asarray(teacher.predict_proba(asked), np.float64)
+    if own["actions"] and scores is None:
+        raise TreerulesError(
+            "actions need a model that gives scores, and an objective that keeps them"
+        )
     kept, held, own = split_for_imitating(dataset, own, labels, scores)
     content, training = learn_tree(kept, own, None, None, Wording())
     metric, value = agreement(Predictor(Program(content)), held)

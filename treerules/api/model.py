@@ -4,7 +4,8 @@ Stages are imported where they are used, so that each command loads only the lib
 """
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
@@ -16,10 +17,9 @@ from treerules.common.files import PathLike, write_file
 from treerules.common.frames import frame_of
 from treerules.common.options import declared, require_known, settled
 from treerules.common.threads import thread_count
-from treerules.data.options import ReadOptions, read_options
+from treerules.data.options import BreakdownOptions, ReadOptions, read_options
 from treerules.exporters.pictures.options import MAX_LEAVES
 from treerules.exporters.sql.options import SqlShape, SqlStyle, TableName
-from treerules.model.dataset import Dataset
 from treerules.model.features import Feature, Label, Target
 from treerules.model.rule_model import RuleModel
 from treerules.model.rules import Ruleset
@@ -31,14 +31,21 @@ from treerules.model.tree import Tree
 if TYPE_CHECKING:
     from treerules.learning.record import TrainingRecord
     from treerules.learning.sizing import Step
+    from treerules.review.contributions import Attributor, Contributions, Importances
     from treerules.review.diff import Diff
-    from treerules.review.evaluate import Evaluation
+    from treerules.review.evaluation import Evaluation
     from treerules.review.explanation import Explanation, Explanations
     from treerules.review.findings import Check
+    from treerules.review.monitor import Stability
+    from treerules.review.score_diff import ScoreDiff
     from treerules.review.verify import Verification
 
 
 class VerifyOptions(SqlStyle, ReadOptions, total=False):
+    pass
+
+
+class EvaluateOptions(BreakdownOptions, ReadOptions, total=False):
     pass
 
 
@@ -88,7 +95,7 @@ class Model:
 
     @property
     def target(self) -> Target:
-        """What is predicted: its name, and any labels, class weights and costs."""
+        """What is predicted: its name, and any labels, event, actions, class weights and costs."""
         return self.content.target
 
     @property
@@ -125,36 +132,39 @@ class Model:
 
     @property
     def tree(self) -> Tree | None:
-        """As grown and pruned, if the model was just learned."""
+        """As grown and pruned, if the model was just learned, with no start and no actions."""
         return self.content.members[0].grown
 
     @property
     def feature_importances(self) -> dict[str, float]:
         """Each feature's share of the impurity that the learned tree, or list, removes."""
         from treerules.learning.lists.importances import list_importances
+        from treerules.model.simplify.forms import to_list
 
-        tree, member = self._learned()[0], self.content.members[0]
-        if member.is_tree or not member.ruleset.n_ordered:
-            return tree.feature_importances
-        return dict.fromkeys(tree.feature_importances, 0.0) | list_importances(member.ruleset)
+        if self.content.link.adds:
+            raise TreerulesError("an ensemble stores no counts; `importances(table)` measures them")
+        unused, member = {f.name: 0.0 for f in self._record().features}, self.content.members[0]
+        if self.tree and (member.is_tree or not member.ruleset.n_ordered):
+            return self.tree.feature_importances
+        return unused | list_importances(to_list(member.ruleset, "scores"))
 
     @property
     def pruning_path(self) -> "tuple[Step, ...]":
         """The subtrees of the grown tree, with their cross-validated scores if there are any."""
-        return self._learned()[1].path
+        return self._record().path
 
     @public
     def summary(self) -> str:
         """What was learned from, what was left out, the size and the score."""
         from treerules.learning.summary import summary_text
 
-        return summary_text(self._learned()[1], self.ruleset)
+        return summary_text(self._record(), self.ruleset)
 
     # Predicting
 
     @public
     def predict(self, table: Any, *, strict: bool = True, **reading: Unpack[ReadOptions]) -> Array:
-        """A label or a number for each row.
+        """A label, an action or a number for each row.
 
         In a data frame, a category spelled in another case or with other space around it is an
         error; without `strict` it is `other`, as it is to exported code.
@@ -167,7 +177,7 @@ class Model:
     def predict_proba(
         self, table: Any, *, strict: bool = True, **reading: Unpack[ReadOptions]
     ) -> Array:
-        """Each row's scores, in the order of `labels`."""
+        """Each row's scores, in the order of `labels`; NaN where a rule with an action has none."""
         self.target.require_labels()
         predictor, threads = self._tree_predictor or self.predictor, thread_count(self.n_jobs)
         batches = _batches(table, predictor.program.features, strict, reading)
@@ -177,9 +187,20 @@ class Model:
     def apply(self, table: Any, *, strict: bool = True, **reading: Unpack[ReadOptions]) -> Array:
         """The name of the rule that fires on each row."""
         self._written.only_ruleset("the rule that fires")
-        names, threads = np.array(self.program.rule_names, object), thread_count(self.n_jobs)
+        return self._by_rule(self.program.rule_names, table, strict, reading)
+
+    @public
+    def reasons(self, table: Any, *, strict: bool = True, **reading: Unpack[ReadOptions]) -> Array:
+        """What the rule that fires on each row says after `because`, or None."""
+        rules = self._written.only_ruleset("a reason").rules
+        return self._by_rule([rule.because for rule in rules], table, strict, reading)
+
+    def _by_rule(
+        self, values: Sequence[str | None], table: Any, strict: bool, reading: ReadOptions
+    ) -> Array:
+        per_rule, threads = np.array(values, object), thread_count(self.n_jobs)
         batches = _batches(table, self.program.features, strict, reading)
-        return _joined([names[self.predictor.answers(rows, threads).found] for rows in batches])
+        return _joined([per_rule[self.predictor.answers(rows, threads).found] for rows in batches])
 
     # Writing
 
@@ -287,7 +308,7 @@ class Model:
         """Draws score against size on matplotlib axes, and returns them."""
         from treerules.exporters.pictures.plots import draw_curve
 
-        return draw_curve(*self._learned()[1].curve(), ax)
+        return draw_curve(*self._record().curve(), ax)
 
     # Reviewing
 
@@ -311,15 +332,35 @@ class Model:
         return check(self._unvetted)
 
     @public
-    def diff(self, other: "Model", table: Any = None, **reading: Unpack[ReadOptions]) -> "Diff":
-        """What changes from this model to `other`, and for how many rows of `table`."""
+    def diff(
+        self, other: "Model", table: Any = None, y: Any = None, **reading: Unpack[ReadOptions]
+    ) -> "Diff | ScoreDiff":
+        """What changes from this model to `other`, and for how many rows of `table`.
+
+        `y` is the true values or their column; by default, that of the target if it is there.
+        Ensembles are compared on `table` alone.
+        """
         from treerules.review.diff import diff
 
-        def encode(features: Sequence[Feature]) -> Rows:
-            (rows,) = _batches(table, features, True, reading, stream=False)
-            return rows
+        has_ensemble = self.content.link.adds or other.content.link.adds
+        if table is None:
+            if has_ensemble:
+                raise TreerulesError("an ensemble is compared on real rows; give a table (--data)")
+            return diff(self._written, other._written)
+        from treerules.api.tables import truth_in, whole
+        from treerules.data.files import read_table
+        from treerules.review.score_diff import score_diff
 
-        return diff(self._written, other._written, None if table is None else encode)
+        rows = read_table(table, read_options(reading))
+        truth, encode = (
+            truth_in(rows, (other._written, self._written), y),
+            partial(whole, rows, reading={}),
+        )
+        if has_ensemble:
+            return score_diff(
+                self.predictor, other.predictor, encode, truth, thread_count(self.n_jobs)
+            )
+        return diff(self._written, other._written, encode, truth)
 
     @public
     def explain(
@@ -361,16 +402,81 @@ class Model:
         y: Any = None,
         *,
         sample_weight: Any = None,
-        **reading: Unpack[ReadOptions],
+        **options: Unpack[EvaluateOptions],
     ) -> "Evaluation":
         """Measures the model, and each rule, on rows whose answers are known.
 
         `y` is the true values or their column; by default, the column named as the target.
         """
+        from treerules.api.tables import labelled
+        from treerules.data.breakdown import read_breakdown
+        from treerules.data.files import read_examples
         from treerules.review.evaluate import evaluate
 
-        predictor, rows = self.predictor, self._labelled(table, y, sample_weight, reading)
-        return evaluate(predictor, rows, thread_count(self.n_jobs))
+        predictor, source = self.predictor, read_examples(table, read_options(options))
+        rows = labelled(source, self.program.features, self.target, y, sample_weight)
+        breakdown = read_breakdown(source, settled(BreakdownOptions, options), rows.table_rows)
+        return evaluate(predictor, rows, breakdown, thread_count(self.n_jobs))
+
+    @public
+    def monitor(
+        self,
+        table: Any,
+        baseline: Any = None,
+        *,
+        sample_weight: Any = None,
+        **reading: Unpack[ReadOptions],
+    ) -> "Stability":
+        """Whether the rows still fall among the rules as the file's counts did. It needs no target.
+
+        `baseline` is an earlier table to compare with instead, which an ensemble needs.
+        """
+        from treerules.api.tables import weighted_batches
+        from treerules.review.monitor import monitor
+
+        features, column = (
+            self.program.features,
+            sample_weight if isinstance(sample_weight, str) else None,
+        )
+        earlier = (
+            None if baseline is None else weighted_batches(baseline, features, column, reading)
+        )
+        rows = weighted_batches(table, features, sample_weight, reading)
+        return monitor(self.predictor, rows, earlier, thread_count(self.n_jobs))
+
+    @public
+    def contributions(
+        self,
+        table: Any,
+        background: Any = None,
+        *,
+        label: Label | None = None,
+        strict: bool = True,
+        **reading: Unpack[ReadOptions],
+    ) -> "Contributions":
+        """What each feature adds to each row's answer, as exact Shapley values.
+
+        They are measured against the rows of `background`; by default, those of `table`. They are
+        for `label`, or else the event, the second of two labels, or each row's own prediction.
+        """
+        from treerules.api.tables import whole
+
+        encode = partial(whole, features=self.program.features, reading=reading, strict=strict)
+        rows = encode(table)
+        others = rows if background is None else encode(background)
+        return self._attributor(others).contributions(rows, label)
+
+    @public
+    def importances(self, table: Any, **reading: Unpack[ReadOptions]) -> "Importances":
+        """The mean size of each feature's contributions, on up to 1,000 of the rows."""
+        from treerules.api.tables import whole
+
+        return self._attributor(whole(table, self.program.features, reading)).importances()
+
+    def _attributor(self, background: Rows) -> "Attributor":
+        from treerules.review.contributions import Attributor
+
+        return Attributor(self.predictor, background, thread_count(self.n_jobs))
 
     @public
     def recount(
@@ -386,13 +492,16 @@ class Model:
 
         With `refit`, each rule that has rows also takes their mean, or the label that they support.
         """
+        from treerules.api.tables import labelled
+        from treerules.data.files import read_examples
         from treerules.review.recount import recounted
         from treerules.review.vetting import require_fit_to_run, require_one_rule_per_row
 
         self._written.only_ruleset("counting")
         # Policies wait until afterwards, since counting may be what mends one about scores.
         require_one_rule_per_row(self._unvetted)
-        rows = self._labelled(table, y, sample_weight, reading)
+        source = read_examples(table, read_options(reading))
+        rows = labelled(source, self._unvetted.features, self.target, y, sample_weight)
         model = Model(recounted(Predictor(self._unvetted), rows, refit))
         require_fit_to_run(model._unvetted)
         return model
@@ -403,19 +512,21 @@ class Model:
         table: Any = None,
         against: "Model | None" = None,
         dialect: str = "duckdb",
-        **reading: Unpack[ReadOptions],
+        *,
+        y: Any = None,
+        sample_weight: Any = None,
+        name: str | None = None,
+        **options: Unpack[EvaluateOptions],
     ) -> str:
-        """One offline HTML page. `against` is the earlier model."""
-        from treerules.data.files import read_examples
+        """One offline HTML page. `against` is the earlier model.
+
+        `name` is what to call the table; by default, its file's name. It need not have the target.
+        """
+        from treerules.api.reporting import gathered
         from treerules.review.report import write_report
 
-        coverage, checked = self._unvetted.only_member("a report").coverage, self.check()
-        rows = None
-        if table is not None and not checked.has_errors:
-            rows = read_examples(table, read_options(reading))
-        evaluation = None if rows is None else self.evaluate(rows)
-        changes = against.diff(self, rows) if against and not coverage.has_overlap else None
-        return write_report(self._unvetted, checked, evaluation, changes, dialect)
+        findings = gathered(self, self._unvetted, table, against, y, sample_weight, options)
+        return write_report(self._unvetted, replace(findings, name=name or findings.name), dialect)
 
     @public
     def verify(
@@ -464,34 +575,20 @@ class Model:
         """A tree that was just grown can predict long before its rules would be spelled out."""
         return Predictor(Program(self.content)) if self.content.is_one_binary_tree else None
 
-    def _learned(self) -> "tuple[Tree, TrainingRecord]":
-        if self.tree is None or self.training is None:
+    def _record(self) -> "TrainingRecord":
+        if self.training is None:
             raise TreerulesError(
                 "only a model that was just learned has this; a rule file does not keep it"
             )
-        return self.tree, self.training
-
-    def _labelled(self, table: Any, y: Any, weights: Any, reading: ReadOptions) -> Dataset:
-        from treerules.data.encoding import Encoder
-        from treerules.data.files import read_examples
-        from treerules.data.labelled import labelled_set
-
-        encoder = Encoder(self._unvetted.features)
-        rows = read_examples(table, read_options(reading))
-        dataset = labelled_set(rows, encoder, self.target, y, weights)
-        encoder.report()
-        return dataset
+        return self.training
 
 
 def _batches(
-    table: Any, features: Sequence[Feature], strict: bool, reading: ReadOptions, stream: bool = True
+    table: Any, features: Sequence[Feature], strict: bool, reading: ReadOptions
 ) -> Iterator[Rows]:
-    from treerules.data.encoding import Encoder
-    from treerules.data.files import read_batches
+    from treerules.api.tables import batches
 
-    encoder = Encoder(features, strict)
-    yield from map(encoder.rows, read_batches(table, read_options(reading), stream))
-    encoder.report()
+    return batches(table, features, strict, reading)
 
 
 def _joined(parts: list[Array]) -> Array:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from treerules.common.options import Option
 from treerules.data.options import ColumnTypes, ReadOptions, Selection
-from treerules.learning.options import BinOptions, LearnOptions
+from treerules.learning.options import BinOptions, LearnOptions, TreeOptions
 
 DISTILLED_RULES = 20
 
@@ -17,7 +17,7 @@ class GainsArguments(BinOptions, Selection, ReadOptions, total=False):
     pass
 
 
-class EstimatorArguments(LearnOptions, ColumnTypes, total=False):
+class EstimatorArguments(TreeOptions, ColumnTypes, total=False):
     strict: Annotated[
         bool, Option(True, "Refuse to predict for a category that differs only in case or space.")
     ]

@@ -1,6 +1,7 @@
 """Streams a table through a model, from batches to a file."""
 
-from collections.abc import Callable, Collection, Iterable
+import math
+from collections.abc import Callable, Collection, Iterable, Mapping
 from concurrent.futures import Future
 from typing import Any
 
@@ -32,13 +33,18 @@ class Scorer:
         self._predictor, self._threads = model.predictor, thread_count(model.n_jobs)
         self._scored = model.labels if probabilities else ()
         self._explainer = None
+        self._attributor: Any = None
         self._per_rule: list[Any] = []
         self.outputs = ["prediction", *(f"p_{label}" for label in self._scored)]
         if names := model.program.rule_names:
             rules, scores = model.ruleset.rules, model.program.members[0].scores.T.tolist()
             self._per_rule = [[rule.outcome for rule in rules], list(names)]
-            self._per_rule += scores[: len(self._scored)]
             self.outputs.insert(1, "rule")
+            if wordings := model.program.reasons:
+                self._per_rule.append(list(wordings))
+                self.outputs.insert(2, "reason")
+            for column in scores[: len(self._scored)]:
+                self._per_rule.append([None if math.isnan(p) else p for p in column])
             if probabilities and model.target.class_weights:
                 notify("the p_ columns are class-weighted scores; rate_ has the observed rates")
                 rates = [rule.rates(model.target) for rule in rules]
@@ -48,7 +54,15 @@ class Scorer:
             from treerules.review.explain_ordered import explainer_for
 
             self._explainer = explainer_for(model.program, fixed, to)
-            self.outputs += ["reason", "change"]
+            self.outputs += ["facts" if model.program.reasons else "reason", "change"]
+
+    def add_contributions(self, background: Any, reading: Mapping[str, Any]) -> None:
+        from treerules.api.tables import whole
+        from treerules.review.contributions import Attributor
+
+        rows = whole(background, self._predictor.program.features, reading)
+        self._attributor = Attributor(self._predictor, rows, self._threads)
+        self.outputs += ["base", *(f"from_{name}" for name in self._attributor.names)]
 
     def write(
         self, batches: Iterable[Table], writer: Writer, progress: Callable[[float], None]
@@ -92,4 +106,7 @@ class Scorer:
         if self._explainer:
             found = [(e.reason_text, str(e.change or "")) for e in self._explainer.explain(rows)]
             columns += [writer.prepared([pair[at] for pair in found]) for at in range(2)]
+        if self._attributor:
+            added = self._attributor.contributions(rows, None)
+            columns += map(writer.prepared, (added.base, *added.values.T.copy()))
         return columns

@@ -28,8 +28,10 @@ COMMANDS = {
     "diff": "reviewing",
     "verify": "exporting",
     "explain": "predicting",
-    "evaluate": "reviewing",
-    "report": "reviewing",
+    "evaluate": "measuring",
+    "monitor": "measuring",
+    "importances": "measuring",
+    "report": "measuring",
     "simplify": "reviewing",
     "fmt": "reviewing",
     "gains": "learning",
@@ -70,14 +72,17 @@ def _options(
     pass
 
 
-def _show_notice(message: Warning | str, *_: Any, **__: Any) -> None:
-    print(f"note: {message}", file=sys.stderr)
-
-
 def run(arguments: list[str]) -> int:
+    shown = set[str]()
+
+    def show_notice(message: Warning | str, *_: Any, **__: Any) -> None:
+        if str(message) not in shown:
+            shown.add(str(message))
+            print(f"note: {message}", file=sys.stderr)
+
     with warnings.catch_warnings():
         warnings.simplefilter("default", Notice)
-        warnings.showwarning = _show_notice
+        warnings.showwarning = show_notice
         try:
             _app(next(iter(arguments), None))(arguments, prog_name="treerules")
         except SystemExit as stop:

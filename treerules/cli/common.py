@@ -28,6 +28,10 @@ Output = Annotated[
     str | None,
     Option("--output", "-o", metavar="FILE", help="Write here, and not to standard output."),
 ]
+TrueValues = Annotated[
+    str | None,
+    Option("--target", metavar="COLUMN", help="The true values, if not named as in the model."),
+]
 AsJson = Annotated[bool, Option("--json", help="Give the result as JSON.")]
 Weight = Annotated[
     str | None, Option("--weight", metavar="COLUMN", help="The column of row weights.")

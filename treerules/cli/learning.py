@@ -31,8 +31,17 @@ TargetColumn = Annotated[
 @with_flags(LearnArguments)
 def learn(
     data: DataPath,
-    target: TargetColumn,
+    target: Annotated[
+        str | None,
+        Option(
+            metavar="COLUMN", help="The column to predict; with --start, that file's by default."
+        ),
+    ] = None,
     output: Output = None,
+    start: Annotated[
+        str | None,
+        Option(metavar="FILE", help="Keep these rules, and grow those that say 'then learn'."),
+    ] = None,
     weight: Weight = None,
     groups: Annotated[
         str | None,
@@ -54,7 +63,9 @@ def learn(
 ) -> None:
     """Learn rules from a table."""
     for destination in (output, frontier):
-        refuse_to_overwrite(destination, data, validation)
+        refuse_to_overwrite(destination, data, validation, start)
+    if target is None and start is None:
+        raise TreerulesError("say what to predict, with --target COLUMN")
     if as_json and not output:
         raise TreerulesError("--json needs -o, since the rules would share its output")
     if frontier:
@@ -71,6 +82,7 @@ def learn(
             sample_weight=weight,
             groups=groups,
             validation=validation,
+            start=start,
             progress=progress,
             **options,
         )

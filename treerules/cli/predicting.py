@@ -22,6 +22,7 @@ from treerules.cli.common import (
 from treerules.cli.flags import reads_data
 from treerules.common.errors import DataError, TreerulesError
 from treerules.common.files import replacing
+from treerules.common.threads import thread_count
 from treerules.data.options import read_options
 
 Fixed = Annotated[
@@ -58,6 +59,10 @@ def predict(
     ] = False,
     fixed: Fixed = None,
     to: Wanted = None,
+    contributions: Annotated[
+        str | None,
+        Option(metavar="FILE", help="Add what each feature adds, against the rows of this table."),
+    ] = None,
     *,
     options: dict[str, Any],
 ) -> None:
@@ -69,12 +74,14 @@ def predict(
     from treerules.data.files import read_batches
     from treerules.data.output import writer_for
 
-    refuse_to_overwrite(output, model, data)
+    refuse_to_overwrite(output, model, data, contributions)
     if (fixed or to) and not reasons:
         raise TreerulesError(
             "--fixed and --to shape the change that --reasons gives; add --reasons"
         )
     scorer = Scorer(treerules.load(model), probabilities, reasons, fixed or (), to)
+    if contributions:
+        scorer.add_contributions(contributions, options)
     with (
         _whole_or_nothing(output) as file,
         writer_for(output, file) as writer,
@@ -97,15 +104,22 @@ def explain(
     *,
     options: dict[str, Any],
 ) -> None:
-    """Show why one row gets its prediction, and what would change it."""
+    """Show why one row gets its prediction, and what would change it.
+
+    For an ensemble, it shows what each feature adds, against the other rows of the table.
+    """
     from treerules.data.encoding import Encoder
     from treerules.data.files import read_batches
     from treerules.review.explain_ordered import explainer_for
 
     loaded, n_before = treerules.load(model), 0
-    explainer = explainer_for(loaded.program, fixed or (), to)
     if row < 1:
         raise DataError(f"there is no row {row}; the first row below the header is 1")
+    if loaded.program.groups:
+        if fixed:
+            raise TreerulesError("an ensemble is explained by contributions, so leave out --fixed")
+        return conclude(_contributions(loaded, data, row, to, options), as_json)
+    explainer = explainer_for(loaded.program, fixed or (), to)
     for table in read_batches(data, read_options(options)):
         if row <= n_before + table.n_rows:
             rows = Encoder(loaded.program.features).rows(table)
@@ -115,3 +129,16 @@ def explain(
             )
         n_before += table.n_rows
     raise DataError(f"{data} has only {n_before:,} rows, so there is no row {row}")
+
+
+def _contributions(
+    model: Any, data: str, row: int, label: str | None, options: dict[str, Any]
+) -> Any:
+    from treerules.api.tables import whole
+    from treerules.review.contributions import Attributor
+
+    rows = whole(data, model.program.features, options)
+    if row > rows.n_rows:
+        raise DataError(f"{data} has only {rows.n_rows:,} rows, so there is no row {row}")
+    attributor = Attributor(model.predictor, rows, thread_count(None))
+    return attributor.contributions(rows.only(slice(row - 1, row)), label)

@@ -1,4 +1,4 @@
-"""check, diff, evaluate, report, simplify and fmt."""
+"""check, diff, simplify and fmt."""
 
 import sys
 from typing import Annotated, Any
@@ -10,19 +10,16 @@ import treerules
 from treerules.cli.common import (
     AsJson,
     DataOption,
-    DataPath,
     ModelPath,
     Output,
-    Weight,
+    TrueValues,
     conclude,
     deliver,
     print_json,
-    refuse_to_overwrite,
 )
 from treerules.cli.flags import reads_data
 from treerules.common.errors import TreerulesError
 from treerules.common.files import read_text
-from treerules.data.options import read_options
 
 ModelPaths = Annotated[
     list[str], Argument(metavar="MODEL...", help="Rule files.", show_default=False)
@@ -54,77 +51,18 @@ def diff(
     old: Annotated[str, Argument(help="The earlier rule file.", show_default=False)],
     new: Annotated[str, Argument(help="The later one.", show_default=False)],
     data: DataOption = None,
+    target: TrueValues = None,
     as_json: AsJson = False,
     *,
     options: dict[str, Any],
 ) -> None:
     """Show where two models decide or score differently, by old rule and new rule."""
-    result = treerules.load(old).diff(treerules.load(new), data, **options)
+    result = treerules.load(old).diff(treerules.load(new), data, target, **options)
     conclude(
         result,
         as_json,
-        has_findings=bool(result.changes or result.score_changes or result.undecided),
+        has_findings=result.has_differences,
     )
-
-
-@reads_data
-def evaluate(
-    model: ModelPath,
-    data: DataPath,
-    target: Annotated[
-        str | None, Option(metavar="COLUMN", help="The true values, if not named as in the model.")
-    ] = None,
-    weight: Weight = None,
-    update: Annotated[
-        bool, Option("--update", help="Rewrite the counts in the rule file from this table.")
-    ] = False,
-    refit: Annotated[
-        bool, Option("--refit", help="With --update, also refit each rule's value or label.")
-    ] = False,
-    output: Annotated[
-        str | None,
-        Option(
-            "--output", "-o", metavar="FILE", help="With --update, write here and not in place."
-        ),
-    ] = None,
-    as_json: AsJson = False,
-    *,
-    options: dict[str, Any],
-) -> None:
-    """Measure a model, and each of its rules, on rows whose answers are known."""
-    from treerules.data.files import read_examples
-    from treerules.review.recount import with_score_changes
-
-    refuse_to_overwrite(output, data)
-    if output and not update:
-        raise TreerulesError("-o is where --update writes the rule file; add --update")
-    if refit and not update:
-        raise TreerulesError("--refit changes the file that --update writes; add --update")
-    loaded, table = treerules.load(model), read_examples(data, read_options(options))
-    measured = (
-        loaded.recount(table, target, sample_weight=weight, refit=refit) if update else loaded
-    )
-    result = measured.evaluate(table, target, sample_weight=weight)
-    if update:
-        deliver(measured.to_text(), output or model)
-        result = with_score_changes(result, loaded.ruleset, measured.ruleset)
-    conclude(result, as_json)
-
-
-@reads_data
-def report(
-    model: ModelPath,
-    data: DataOption = None,
-    against: Annotated[str | None, Option(metavar="OLD", help="The earlier rule file.")] = None,
-    dialect: Annotated[str, Option(help="Of the SQL shown.")] = "duckdb",
-    output: Output = None,
-    *,
-    options: dict[str, Any],
-) -> None:
-    """Write one offline HTML page for a reviewer to sign."""
-    refuse_to_overwrite(output, model, data, against)
-    earlier = treerules.load(against) if against else None
-    deliver(treerules.load(model).report(data, earlier, dialect, **options), output)
 
 
 def simplify(

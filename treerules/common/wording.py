@@ -22,3 +22,10 @@ def first_few(items: Sequence[str], most: int) -> str:
 def and_more(items: Sequence[str], most: int, more: str = "more") -> str:
     listed = ", ".join(items[:most])
     return listed if len(items) <= most else f"{listed} and {len(items) - most:,} {more}"
+
+
+def percent(share: float | None) -> str:
+    """Never 0.0% or 100.0% for what is neither, and with more digits for a rare event."""
+    if share is not None and 0 < share < 0.01:
+        return f"{100 * share:.2g}%" if share >= 1e-6 else "<0.0001%"
+    return ">99.9%" if share is not None and 0.9995 <= share < 1 - 1e-12 else figure(share, ".1%")

@@ -13,6 +13,7 @@ from treerules.data.ordered import read_ordered
 from treerules.data.table import Table
 from treerules.model.dataset import Column
 from treerules.model.features import Category, Feature, Kind, Special
+from treerules.model.language.gaps import stored_gap_rates
 from treerules.model.language.spelling import spell_value
 from treerules.model.runtime.rows import Rows
 
@@ -88,7 +89,8 @@ class Encoder:
                     f"column {feature.name!r}: read {spelling!r} as {category!r}. Exported SQL and "
                     f'Python will not, unless the rule file declares "{category}" | "{spelling}"'
                 )
-            if unseen := self.unseen[feature.name]:
+            is_expected = feature.keeps_other and "unlisted" in stored_gap_rates(feature)
+            if (unseen := self.unseen[feature.name]) and not is_expected:
                 examples = ", ".join(repr(value) for value, _ in unseen.most_common(3))
                 other = feature.other_as or Special.OTHER
                 treated = other.value if isinstance(other, Special) else repr(other)

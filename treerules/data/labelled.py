@@ -1,5 +1,7 @@
 """Reads rows whose answers are known, to measure an existing model on."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from treerules.common.errors import DataError, did_you_mean, notify
@@ -15,7 +17,12 @@ from treerules.model.features import Feature, Kind, Target
 
 
 def labelled_set(
-    table: Table, encoder: Encoder, target: Target, outcomes: object = None, weights: object = None
+    table: Table,
+    encoder: Encoder,
+    target: Target,
+    outcomes: object = None,
+    weights: object = None,
+    is_quiet: bool = False,
 ) -> Dataset:
     """The rows that have a target, which is the model's own column unless `outcomes` is given."""
     source, name = locate(table, target.name if outcomes is None else outcomes, "target")
@@ -42,14 +49,17 @@ def labelled_set(
         if (unknown := truth == labels.other_code).any():
             place, value = column.first(np.arange(len(column)) == column.index[np.argmax(unknown)])
             remedy = did_you_mean(value, target.labels) or f"; its labels are {list(target.labels)}"
+            if unknown.all() and not target.actions:
+                remedy += ". If those are things to do, declare them as 'actions' in the rule file"
             raise DataError(f"{place}: the model has no label {value!r}{remedy}")
         usable = truth != labels.missing_code
     if not usable.any():
         raise DataError(f"{source.place(name)}: no row has a target to compare with")
-    if dropped := int((~usable).sum()):
+    if (dropped := int((~usable).sum())) and not is_quiet:
         notify(f"left out {plural(dropped, 'row')} with no {name!r}")
     row_weights = None if weights is None else read_weights(*locate(table, weights, "weight"))
     dataset = Dataset(
         tuple(encoder.features), tuple(encoder.encode(table)), target, truth, row_weights
     )
-    return dataset if usable.all() else dataset.take(np.flatnonzero(usable))
+    rows = np.flatnonzero(usable)
+    return dataset if usable.all() else replace(dataset.take(rows), table_rows=rows)

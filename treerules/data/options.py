@@ -99,3 +99,14 @@ class Selection(ColumnTypes, total=False):
     exact_labels: Annotated[
         bool, Option(False, "Keep the target's spellings apart.", has_flag=False)
     ]
+
+
+class BreakdownOptions(TypedDict, total=False):
+    by: Annotated[
+        str | None,
+        Option(None, "Also give results for each value of this column.", metavar="COLUMN"),
+    ]
+    sums: Annotated[
+        Sequence[str],
+        Option((), "Columns to add up, such as the amount lent.", flag="--sum", metavar="COLUMN"),
+    ]

@@ -36,11 +36,13 @@ def training_set(
         to_arrow(target_table.cells(target_name))
     ):
         reserved.append(target_name)
-    ignored = _names(table, selection["ignore"])
-    chosen = table.names if selection["features"] is None else _names(table, selection["features"])
+    ignored = names_of(table, selection["ignore"])
+    chosen = (
+        table.names if selection["features"] is None else names_of(table, selection["features"])
+    )
     orders = {table.require(name): order for name, order in (selection["ordered"] or {}).items()}
-    coded = {*_names(table, selection["categorical"]), *orders}
-    numeric = _names(table, selection["number"])
+    coded = {*names_of(table, selection["categorical"]), *orders}
+    numeric = names_of(table, selection["number"])
     for name in coded.intersection(numeric):
         raise DataError(f"{name!r} is named both as a number and as categories; choose one")
     # Numbers and dates come first, because they show which words mean missing.
@@ -126,7 +128,7 @@ def _repeated_identifiers(table: Table, unused: Iterable[str]) -> dict[str, Colu
     return found
 
 
-def _names(table: Table, columns: Sequence[str | int]) -> list[str]:
+def names_of(table: Table, columns: Sequence[str | int]) -> list[str]:
     """A number is a position, unless the table's columns have numbers for names."""
     listed = [columns] if isinstance(columns, str) else columns
     is_numbered = not table.origin.path and any(
@@ -197,7 +199,7 @@ def _as_feature(
 ) -> tuple[Feature, Column]:
     if isinstance(column, Ordered):
         return as_it_was_read(table, Feature(name, column.kind, utc=column.utc)), column.positions
-    as_typed = name in _names(column.table, selection["categorical"])
+    as_typed = name in names_of(column.table, selection["categorical"])
     merge = not selection["exact_spelling"]
     feature, codes = infer_categories(column, as_typed=as_typed, merge_spellings=merge)
     if order is None or feature.kind is Kind.BOOLEAN:

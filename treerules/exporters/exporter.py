@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from treerules.common.options import NoOptions
 from treerules.model.runtime.program import Program
 
-# "prediction", "rule", or a label's index for its score.
+# "prediction", "rule", "reason", or a label's index for its score.
 Output = str | int
 
 

@@ -60,10 +60,12 @@ def _return(answer: str, depth: int) -> str:
 def _body(lowered: LoweredMember, program: Program, names: dict[str, str]) -> Iterator[str]:
     """The statements that find a member's leaf, and return all that is wanted of it."""
     if program.rule_names:
-        texts = [
-            _PART.join(map(literal, (rule.name, rule.outcome, *rule.scores(lowered.target))))
+        unknown = (None,) * len(lowered.target.labels)
+        answers = (
+            (rule.name, rule.outcome, *(rule.scores(lowered.target) or unknown))
             for rule in lowered.member.ruleset.rules
-        ]
+        )
+        texts = [_PART.join(map(literal, answer)) for answer in answers]
     elif lowered.target.labels:
         texts = [_PART.join(["", *map(literal, row)]) for row in lowered.scores.tolist()]
     else:
@@ -104,8 +106,7 @@ def _run(program: Program, engine: str, probes: Any, code: str | None, _: object
 
     results = run_python(write_python(program) if code is None else code, probes)
     outputs: dict[Output, Sequence[Any]] = {"prediction": results["predict"]}
-    if "rule" in results:
-        outputs["rule"] = results["rule"]
+    outputs |= {name: results[name] for name in ("rule", "reason") if name in results}
     if "predict_proba" in results:
         for at, label in enumerate(program.target.labels):
             scores = results["predict_proba"]

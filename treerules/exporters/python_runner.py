@@ -23,7 +23,7 @@ def call(function, row):
     except Exception as error:
         return repr(error)
 
-names = [name for name in ("predict", "rule", "predict_proba") if name in module]
+names = [name for name in ("predict", "rule", "reason", "predict_proba") if name in module]
 pickle.dump({name: [call(module[name], row) for row in rows] for name in names}, results)
 """
 

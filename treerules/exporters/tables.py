@@ -27,9 +27,14 @@ def rule_columns(model: RuleModel) -> dict[str, list[Any]]:
             " and ".join(texts) or ("otherwise" if rule.is_otherwise else "always")
             for rule, texts in zip(rules, spelled_rules(ruleset), strict=True)
         ],
-        "prediction": [rule.outcome for rule in rules],
+        "prediction": ["learn" if rule.is_to_learn else rule.outcome for rule in rules],
         "rows": [rule.counts and sum(rule.counts) for rule in rules],
     }
+    if ruleset.has_reasons:
+        columns["reason"] = [rule.because for rule in rules]
+    if target.event is not None:
+        event = target.labels.index(target.event)
+        columns["event_rate"] = [rule.rates(target)[event] for rule in rules]
     if ruleset.n_ordered:
         columns["order"] = [at if rule.is_ordered else None for at, rule in enumerate(rules, 1)]
     scores = [rule.scores(target) for rule in rules]
@@ -38,7 +43,7 @@ def rule_columns(model: RuleModel) -> dict[str, list[Any]]:
             rule.counts and rule.counts[at] for rule in rules
         ]
     for at, label in enumerate(target.labels):
-        columns[unused_name(f"p_{label}", columns)] = [own[at] for own in scores]
+        columns[unused_name(f"p_{label}", columns)] = [own[at] if own else None for own in scores]
     notes = ["stale counts: the conditions have changed"] if has_stale_counts(model) else []
     if target.class_weights:
         notes.append("p is class-weighted, and rate is as observed")
@@ -112,6 +117,7 @@ def rules_document(model: RuleModel) -> dict[str, Any]:
                     _condition_document(c, features[c.feature]) for c in rule.conditions
                 ],
                 "prediction": rule.outcome,
+                **({"reason": rule.because} if ruleset.has_reasons else {}),
                 "counts": rule.counts,
                 "scores": rule.scores(target) or None,
             }

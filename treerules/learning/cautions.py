@@ -37,23 +37,26 @@ def about_columns(fit: Fit) -> Iterator[str]:
         rows = rows.take(np.linspace(0, len(rows) - 1, ROWS_SURVEYED).astype(np.intp))
     if len(rows) < MIN_ROWS_FOR_SUSPICION or not np.ptp(rows.outcomes):
         return
-    for name in _giveaways(rows, fit.sized.path.tree):
+    for name in _giveaways(
+        rows, plain_tree(rows, max_depth=1) if fit.parts else fit.sized.path.tree
+    ):
         yield (
             f"the column {name!r} alone gives the target away. If it is not known when the "
             f"decision is made, leave it out with ignore=[{name!r}] (--ignore)"
         )
-    for name, direction in recipe.growth.monotone.items():
-        own = _only(rows, name)
+    for policy in recipe.policies:
+        name, given = policy.feature, 1 if policy.rising else -1
+        if name not in (feature.name for feature in rows.features) or len(rows.target.labels) > 2:
+            continue
+        own, direction = _only(rows, name), recipe.growth.monotone[name]
         along, against = (_bits_gained(own, {name: sign}) for sign in (direction, -direction))
         if against > max(CLEAR_TREND, 4 * along):
-            subject = (
-                f"the score of {rows.target.labels[-1]!r}" if rows.target.labels else "the target"
-            )
-            moves = "falls" if direction > 0 else "rises"
+            subject = f"the score of {policy.label!r}" if rows.target.labels else "the target"
+            moves = "falls" if policy.rising else "rises"
             yield (
                 f"the monotone constraint on {name!r} goes against the data, where "
                 f"{subject} {moves} as {name!r} rises, so "
-                f"the rules can make little use of it; check whether {-direction} was meant"
+                f"the rules can make little use of it; check whether {-given} was meant"
             )
 
 
@@ -92,7 +95,7 @@ def about_rules(fit: Fit, n_cases: int) -> Iterator[str]:
         what = f"label {labels[rows.outcomes[0]]!r}" if labels else f"target {rows.outcomes[0]:g}"
         yield f"every row has the {what}, so there is nothing to learn"
     elif is_single:
-        yield f"the result is one rule, because {_why_one_rule(fit)}"
+        yield f"the result is one rule, because {why_one_rule(fit)}"
     elif labels and all_agree:
         yield (
             f"every rule says {labels[int(said[0])]!r}; the scores still rank the rows. To favour "
@@ -105,7 +108,7 @@ def about_rules(fit: Fit, n_cases: int) -> Iterator[str]:
         )
 
 
-def _why_one_rule(fit: Fit) -> str:
+def why_one_rule(fit: Fit) -> str:
     rows, recipe, options = fit.rules.rows, fit.rules.recipe, fit.rules.recipe.options
     if not rows.features:
         return "no column is left to learn from"

@@ -1,4 +1,4 @@
-"""From rows and a recipe to finished rules. Learning calls this, and so does every fold."""
+"""From rows and a recipe to the finished rules of one tree, or of one list."""
 
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -8,6 +8,7 @@ import numpy as np
 from treerules.common.errors import DataError
 from treerules.learning.binning import Binning
 from treerules.learning.budget import within_budget
+from treerules.learning.cutoffs import Cutoffs
 from treerules.learning.folds import dealt_folds
 from treerules.learning.grow.grower import Grower, Progress
 from treerules.learning.grow.sample import Sample
@@ -18,6 +19,7 @@ from treerules.learning.recipes import Recipe
 from treerules.learning.rulemaking import FinishedTree
 from treerules.learning.screening import screened
 from treerules.learning.sizing import SizedTree, candidate_alphas, sized_tree
+from treerules.learning.steps import rows_on_steps
 from treerules.learning.tails import tempered
 from treerules.model.dataset import Dataset
 
@@ -27,10 +29,32 @@ PREDICTABLE = 0.7
 
 @dataclass(frozen=True)
 class Fit:
-    """`sized` is the tree before any budget."""
+    """`sized` is the tree before any budget. A strategy is made of `parts`, each under a name."""
 
     rules: FinishedTree
     sized: SizedTree
+    parts: tuple[tuple[str, "Fit"], ...] = ()
+
+
+@dataclass(frozen=True)
+class Grown:
+    """A tree of the size that its rows support, which may yet be cut to a budget."""
+
+    rules: FinishedTree
+    sized: SizedTree
+    growing: TreeBuilder
+
+    def finished(self, max_rules: int | None, cutoffs: Cutoffs | None = None) -> Fit:
+        recipe = self.rules.recipe
+        recipe = replace(recipe, options=recipe.options | {"max_rules": max_rules})
+        rules, growing = replace(self.rules, recipe=recipe), replace(self.growing, recipe=recipe)
+        if max_rules is not None and not rules.number_at_most(max_rules):
+            rules = within_budget(rules, self.sized, growing, max_rules, cutoffs)
+        if recipe.options["form"] == "list":
+            outcomes = growing.sample.dataset.outcomes
+            listed = learned_list(rules, self.sized, outcomes, growing.threads)
+            rules = replace(rules, replacement=listed)
+        return Fit(rules, self.sized)
 
 
 def fit(
@@ -41,6 +65,18 @@ def fit(
     progress: Progress = lambda _: None,
 ) -> Fit:
     """Depends on its rows and recipe alone, changes neither, and gives no notices."""
+    fitted = grow(rows, recipe, threads, pruning_rows, progress).finished(
+        recipe.options["max_rules"]
+    )
+    progress(1.0)
+    return fitted
+
+
+def grow(
+    rows: Dataset, recipe: Recipe, threads: int, pruning_rows: Dataset | None, progress: Progress
+) -> Grown:
+    rows = rows_on_steps(rows, recipe.steps)
+    pruning_rows = pruning_rows and rows_on_steps(pruning_rows, recipe.steps)
     if recipe.holds_rows_out and pruning_rows is None:
         rows, pruning_rows = _set_aside(rows, recipe)
     drawn_in = tempered(rows) if recipe.resists_outliers else None
@@ -63,14 +99,7 @@ def fit(
         sized = ranking if ranking.tree.n_nodes > 1 else sized
     features = binning.features if binning else sized.tree.features
     rules = FinishedTree(sized.tree, rows.encoded_for(features), sized.recipe, binning, is_tempered)
-    max_rules = recipe.options["max_rules"]
-    if max_rules is not None and not rules.number_at_most(max_rules):
-        rules = within_budget(rules, sized, replace(growing, recipe=sized.recipe), max_rules)
-    if recipe.options["form"] == "list":
-        listed = learned_list(rules, sized, growing.sample.dataset.outcomes, threads)
-        rules = replace(rules, listed=listed)
-    progress(1.0)
-    return Fit(rules, sized)
+    return Grown(rules, sized, growing)
 
 
 def _set_aside(rows: Dataset, recipe: Recipe) -> tuple[Dataset, Dataset]:

@@ -29,8 +29,8 @@ class TestRows(NamedTuple):
 
 def wants_scores(said: Array, labels: tuple[Label, ...], options: LearnOptions) -> bool:
     """A model of a rare event hardly ever predicts it, so its labels say little about it."""
-    if options["objective"] != "auto":
-        return options["objective"] == "scores"
+    if options["objective"] != "auto" or options["actions"]:
+        return options["objective"] != "labels"
     return len(labels) == 2 and not RARE <= np.mean(said == labels[0]) <= 1 - RARE
 
 
@@ -46,7 +46,11 @@ def split_for_imitating(
     kept, held = np.flatnonzero(~is_held), np.flatnonzero(is_held)
     # A model's answers have no slips in them, and `agreement` is their score.
     options = options | {
-        "objective": "labels" if scores is None else "scores",
+        "objective": options["objective"]
+        if options["actions"]
+        else "labels"
+        if scores is None
+        else "scores",
         "outliers": "keep" if options["outliers"] == "auto" else options["outliers"],
         "cross_validate": bool(options["cross_validate"]),
     }

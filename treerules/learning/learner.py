@@ -1,7 +1,7 @@
 """The whole job: a dataset in, and a model and a record of what was done out."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -10,18 +10,24 @@ import numpy as np
 from treerules.common.errors import notify
 from treerules.common.threads import thread_count
 from treerules.learning import cautions, lookalikes, repeats
-from treerules.learning.fitting import Fit, fit
+from treerules.learning.fitting import Fit
 from treerules.learning.grow.grower import Progress
 from treerules.learning.options import LearnOptions
 from treerules.learning.recipes import Recipe, recipe_for
 from treerules.learning.record import TrainingRecord
 from treerules.learning.screening import many_valued
 from treerules.learning.sizing import scored_steps
+from treerules.learning.strategy.actions import target_for
+from treerules.learning.strategy.building import learn_rules
+from treerules.learning.strategy.cautions import about_strategy
+from treerules.learning.strategy.start import Start
 from treerules.learning.summary import file_comments
 from treerules.learning.tails import stray_rows
 from treerules.learning.validation import cross_validate, folds_to_score, validate
 from treerules.learning.weighting import weighted_target
 from treerules.model.dataset import Dataset, LeftOut
+from treerules.model.features import Kind
+from treerules.model.language.gaps import with_gap_rates
 from treerules.model.rule_model import RuleModel
 from treerules.model.rules import Ruleset
 
@@ -44,14 +50,15 @@ def learn_tree(
     validation_rows: Dataset | None,
     progress: Progress | None,
     names: Wording,
+    start: Start | None = None,
 ) -> tuple[RuleModel, TrainingRecord]:
-    rows, recipe, groups = _settled(dataset, options, names)
+    rows, recipe, groups = _settled(dataset, options, names, start)
     threads, report = thread_count(options["n_jobs"]), progress or (lambda _: None)
     validation_rows = validation_rows and replace(validation_rows, target=rows.target)
     pruning_rows = validation_rows if recipe.holds_rows_out else None
     folds = folds_to_score(rows, recipe) if recipe.is_scored else []
     first = 1 / (1 + len(folds))
-    fitted = fit(rows, recipe, threads, pruning_rows, lambda share: report(first * share))
+    fitted = learn_rules(rows, recipe, threads, pruning_rows, lambda share: report(first * share))
     rules, order = fitted.rules, [feature.name for feature in dataset.features]
     validated = cross_validate(
         rows,
@@ -63,10 +70,13 @@ def learn_tree(
         lambda share: report(first + (1 - first) * share),
     )
     tree = rules.tree.with_features_in_order(order)
-    used = {feature.name for feature in tree.features}
+    parts = [part for _, part in fitted.parts] or [fitted]
+    used = {f.name: f for part in parts for f in part.rules.tree.features}
+    used |= start.ruleset.feature_named if start else {}
     left_out = dataset.left_out | {name: LeftOut.NO_USE for name in order if name not in used}
     _give_notices(rows, fitted, left_out, is_grouped=groups is not None)
-    if validated and validated.is_worse_than_one_rule and tree.n_nodes > 1 and not recipe.is_tiny:
+    n_leaves = sum(part.rules.tree.n_leaves for part in parts)
+    if validated and validated.is_worse_than_one_rule and n_leaves > 1 and not recipe.is_tiny:
         notify("on held-out rows such rules did worse than one answer for all; do not rely on them")
     trials, path = fitted.sized.trials, fitted.sized.path
     training = TrainingRecord(
@@ -75,25 +85,29 @@ def learn_tree(
         rules.recipe.objective,
         len(rules.rows),
         rows.target,
-        tree.features,
+        tuple(used[name] for name in order if name in used),
         left_out,
-        tree.n_leaves,
+        n_leaves,
         rows.weights is not None,
         groups,
         validated,
         validate(rules, validation_rows) if validation_rows else None,
         pruning_rows is not None,
+        recipe.is_strategy,
         scored_steps(path, trials) if trials else path,
     )
-    ruleset = rules.listed or rules.ruleset
-    content = _declared_in_order(ruleset, order) if ruleset else tree
-    return RuleModel.of(
-        content, file_comments(training, rules.listed is not None), True, tree
-    ), training
+    ruleset = rules.replacement or rules.ruleset
+    body = tree if ruleset is None else ruleset if start else _declared_in_order(ruleset, order)
+    body = replace(body, features=with_gap_rates(body.features, rules.rows))
+    earlier = start.header.source.comments_before if start else ()
+    comments = file_comments(training, bool(ruleset and ruleset.n_ordered), earlier)
+    content = RuleModel.of(body, comments, True, None if recipe.is_strategy else tree)
+    closing = start.header.closing_comments if start else ()
+    return replace(content, header=replace(content.header, closing_comments=closing)), training
 
 
 def _settled(
-    rows: Dataset, options: LearnOptions, names: Wording
+    rows: Dataset, options: LearnOptions, names: Wording, start: Start | None
 ) -> tuple[Dataset, Recipe, str | None]:
     """The rows to learn from, the recipe, and the name of the groups."""
     # Ties go to the earlier feature, so the table's order must not be the one that counts.
@@ -104,7 +118,10 @@ def _settled(
     if options["weights_as"] == "counts":
         rows = repeats.with_rows_for_counts(rows)
     rows = replace(rows, target=weighted_target(rows, options))
-    recipe, groups = recipe_for(rows, options), names.groups
+    rising = options["monotonic_cst"] if isinstance(options["monotonic_cst"], Mapping) else {}
+    flags = (f.name for f in rows.features if f.kind is Kind.BOOLEAN and rising.get(f.name))
+    rows = replace(rows, target=target_for(rows, options, start), ranked=rows.ranked.union(flags))
+    recipe, groups = replace(recipe_for(rows, options), start=start), names.groups
     needs_folds = recipe.validates_size or recipe.is_scored or recipe.holds_rows_out
     if not (
         needs_folds or options["algorithm"] == "auto" or (recipe.screens and many_valued(rows))
@@ -164,10 +181,12 @@ def _give_notices(rows: Dataset, fitted: Fit, left_out: dict[str, str], is_group
     for column, reason in left_out.items():
         if reason not in (LeftOut.IGNORED, LeftOut.CONSTANT, LeftOut.EMPTY):
             notify(f"left out the column {column!r}: {reason}{REMEDIES.get(reason, '')}")
-    for caution in (*cautions.about_columns(fitted), *cautions.about_rules(fitted, rows.n_cases())):
-        notify(caution)
     recipe = fitted.rules.recipe
-    is_at_stake = (recipe.validates_size or recipe.is_scored) and fitted.rules.tree.n_nodes > 1
+    about_rules = about_strategy if recipe.is_strategy else cautions.about_rules
+    for caution in (*cautions.about_columns(fitted), *about_rules(fitted, rows.n_cases())):
+        notify(caution)
+    has_splits = recipe.is_strategy or fitted.rules.tree.n_nodes > 1
+    is_at_stake = (recipe.validates_size or recipe.is_scored) and has_splits
     if is_at_stake and not is_grouped and (name := lookalikes.feature_like_a_customer(rows)):
         notify(
             f"rows with the same {name!r} are much alike, as one customer's would be. If the rules "

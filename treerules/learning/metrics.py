@@ -20,6 +20,8 @@ class Metric(StrEnum):
     LOG_LOSS = "log loss"
     MEAN_ABSOLUTE_ERROR = "mean absolute error"
     MEAN_COST = "mean cost"
+    EVENTS_CAUGHT = "share of events caught"
+    ROWS_FLAGGED = "share of rows flagged"
 
     @property
     def is_loss(self) -> bool:

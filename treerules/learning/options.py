@@ -3,8 +3,10 @@
 import math
 from collections.abc import Mapping, Sequence
 from datetime import date
+from decimal import Decimal, InvalidOperation
 from typing import Annotated, Any, TypedDict
 
+from treerules.common.errors import TreerulesError
 from treerules.common.options import (
     NOT_NEGATIVE,
     Allowed,
@@ -60,6 +62,20 @@ def _costs(entries: list[str]) -> dict[str, dict[str, float]]:
     return costs
 
 
+def _actions(entries: list[str]) -> dict[str, float | None]:
+    def share(text: str) -> float:
+        return float(Decimal(text.rstrip("% ")) / 100) if text.endswith("%") else float(text)
+
+    pairs = (entry.rsplit("=", 1) if "=" in entry else (entry, "") for entry in entries)
+    try:
+        actions = {name: share(text.strip()) if text else None for name, text in pairs}
+    except InvalidOperation:
+        raise ValueError from None
+    if len(actions) < len(entries):
+        raise TreerulesError("--action names an action twice; give each once")
+    return actions
+
+
 class BinOptions(TypedDict, total=False):
     bins: Annotated[
         Bins | None,
@@ -103,6 +119,20 @@ class _Aims(TypedDict, total=False):
     max_conditions: Annotated[
         int | None, Option(None, "At most this many conditions in a rule.", allowed=whole_from(0))
     ]
+    event: Annotated[
+        Label | None,
+        Option(None, "The label that matters, such as a default or a fraud.", metavar="LABEL"),
+    ]
+    steps: Annotated[
+        Mapping[str, float] | None,
+        Option(
+            None,
+            "Columns whose thresholds must be multiples of a number.",
+            flag="--step",
+            metavar="COLUMN=STEP",
+            from_text=named_values(float),
+        ),
+    ]
     class_weight: Annotated[
         str | Mapping[Label, float] | None,
         Option(
@@ -126,7 +156,8 @@ class _Aims(TypedDict, total=False):
         Mapping[str, int] | Sequence[int] | None,
         Option(
             None,
-            "Columns with which the last label's score never falls (1) or never rises (-1).",
+            "Columns with which the score never falls (1) or never rises (-1): that of `event` if "
+            "it is given, and else of the last label.",
             flag="--monotone",
             metavar="COLUMN=1|-1",
             from_text=named_values(int),
@@ -156,7 +187,7 @@ class _Aims(TypedDict, total=False):
     otherwise: Annotated[bool, Option(False, "Fold the bulkiest label into 'otherwise'.")]
 
 
-class LearnOptions(_Aims, BinOptions, total=False):
+class TreeOptions(_Aims, BinOptions, total=False):
     criterion: Annotated[str, Option("auto", "What a split must reduce.", ("auto", *CRITERIA))]
     category_splits: Annotated[
         str,
@@ -243,4 +274,18 @@ class LearnOptions(_Aims, BinOptions, total=False):
     random_state: Annotated[int | None, Option(None, "Chooses other folds.", allowed=whole_from(0))]
     n_jobs: Annotated[
         int | None, Option(None, "Threads; by default, every core.", allowed=whole_from(-math.inf))
+    ]
+
+
+class LearnOptions(TreeOptions, total=False):
+    actions: Annotated[
+        Mapping[str, float | None] | None,
+        Option(
+            None,
+            "What to do, from the riskiest rows down: each action with its largest share of the "
+            "rows, and last the one for all the rest.",
+            flag="--action",
+            metavar="NAME[=SHARE%]",
+            from_text=_actions,
+        ),
     ]

@@ -13,6 +13,8 @@ from treerules.learning.grow.settings import Growth
 from treerules.learning.options import LearnOptions
 from treerules.learning.prune.cost_complexity import COSTS, Cost
 from treerules.learning.prune.pruners import PRUNERS
+from treerules.learning.steps import Steps, checked_steps
+from treerules.learning.strategy.start import Start
 from treerules.model.dataset import Dataset
 from treerules.model.evidence import weighted
 from treerules.model.features import Target
@@ -51,7 +53,14 @@ class Recipe:
     is_regression: bool
     policies: tuple[MonotonePolicy, ...]
     is_small: bool
+    steps: Steps
     is_tiny: bool = False
+    start: Start | None = None
+
+    @property
+    def is_strategy(self) -> bool:
+        """Whether the rules are more than one tree's, or one list's."""
+        return self.start is not None or self.options["actions"] is not None
 
     @property
     def validates_size(self) -> bool:
@@ -172,7 +181,14 @@ def recipe_for(dataset: Dataset, options: LearnOptions) -> Recipe:
         f"{prune} counts wrong labels",
         target.name,
     )
-    monotone = _directions(dataset, options["monotonic_cst"])
+    label = target.labels[-1] if target.labels else None
+    subject = label if options["event"] is None else target.event
+    policies = tuple(
+        MonotonePolicy(f"monotone_{name}", name, subject, direction > 0)
+        for name, direction in _directions(dataset, options["monotonic_cst"]).items()
+    )
+    # The engine knows only the last label's score.
+    monotone = {own.feature: 1 if own.rising == (subject == label) else -1 for own in policies}
     _check_pairs(options, prune, criterion, category_splits, bool(monotone), dataset)
     choice_cost = CHOICE_COST if options["algorithm"] == "auto" else 0.0
     growth = Growth(
@@ -188,16 +204,12 @@ def recipe_for(dataset: Dataset, options: LearnOptions) -> Recipe:
         min_gain=options["min_gain"],
         monotone=monotone,
     )
-    label = target.labels[-1] if target.labels else None
-    policies = tuple(
-        MonotonePolicy(f"monotone_{name}", name, label, direction > 0)
-        for name, direction in monotone.items()
-    )
     is_small = len(dataset) <= min(
         MAX_ROWS_FOR_SEARCH, MAX_CELLS_FOR_SEARCH // max(1, len(dataset.features))
     )
     objective = _objective(dataset, options)
-    return Recipe(options, growth, prune, objective, target.is_number, policies, is_small)
+    steps = checked_steps(dataset, options["steps"])
+    return Recipe(options, growth, prune, objective, target.is_number, policies, is_small, steps)
 
 
 def _refuse(is_wrong: bool, problem: str, target: str) -> None:
@@ -220,6 +232,16 @@ def _check_pairs(
     clashes = {
         "ccp_alpha needs prune='ccp'": options["ccp_alpha"] and prune != "ccp",
         "bins need algorithm='id3'": options["bins"] is not None and options["algorithm"] != "id3",
+        "id3 cuts numbers at its bins, so give their edges as bins, and no steps": (
+            options["algorithm"] == "id3" and options["steps"]
+        ),
+        "actions go by the event's rate and their shares; leave out class_weight, costs and "
+        "objective='labels'": options["actions"]
+        and (
+            options["class_weight"]
+            or options["costs"] is not None
+            or options["objective"] == "labels"
+        ),
         "id3 gives each category a branch; for other splits use algorithm='cart'": (
             options["algorithm"] == "id3" and not is_multiway
         ),
@@ -227,7 +249,8 @@ def _check_pairs(
             target.costs and PRUNERS[prune].counts_wrong_labels
         ),
         "monotonic_cst needs a number or two classes as the target": is_monotone
-        and len(target.labels) > 2,
+        and len(target.labels) > 2
+        and not options["actions"],
         "monotonic_cst needs category_splits='subsets' and not id3 or absolute_error": (
             is_monotone and (is_multiway or CRITERIA[criterion].uses_medians)
         ),
@@ -255,7 +278,7 @@ def _depth_limit(options: LearnOptions) -> int | None:
 
 
 def _objective(dataset: Dataset, options: LearnOptions) -> str:
-    if dataset.target.is_number:
+    if dataset.target.is_number or options["actions"]:
         return "scores"
     if options["objective"] != "auto" or len(dataset.target.labels) != 2:
         return "labels" if options["objective"] == "auto" else options["objective"]
@@ -277,9 +300,14 @@ def _directions(dataset: Dataset, given: object) -> dict[str, int]:
             raise TreerulesError(
                 f"monotonic_cst names {name!r}, not a feature{did_you_mean(name, features)}"
             )
-        if direction and name in features and not features[name].is_ordered:
+        if (
+            direction
+            and name in features
+            and not (features[name].is_ordered or name in dataset.ranked)
+        ):
             raise TreerulesError(
-                f"{name!r} is a {features[name].kind}; only numbers and dates can be monotone"
+                f"{name!r} is a {features[name].kind} with no order, so it cannot be monotone; "
+                f"give ordered={{{name!r}: [lowest, …, highest]}} (--ordered)"
             )
     return {
         name: int(direction) for name, direction in given.items() if direction and name in features

@@ -27,6 +27,7 @@ class TrainingRecord:
     validated: Validation | None
     given: Validation | None
     is_pruned_on_given: bool
+    is_strategy: bool
     # A cross-validated path is worked out at once, so that no row has to be kept.
     _path: PruningPath | tuple[str, tuple[Step, ...]] = field(repr=False)
 

@@ -9,6 +9,7 @@ import numpy as np
 from treerules.common.arrays import Array
 from treerules.learning.binning import Binning
 from treerules.learning.recipes import Recipe
+from treerules.learning.steps import tree_on_steps
 from treerules.learning.tails import with_true_means
 from treerules.model.dataset import Dataset
 from treerules.model.rules import Ruleset
@@ -21,7 +22,7 @@ from treerules.model.tree import Tree
 class FinishedTree:
     """`pruned` grew on `rows`, though it may have seen them binned, or their target tempered.
 
-    `listed` takes the place of its rules, if a list was asked for.
+    `replacement` takes the place of its rules, if a list or a strategy was asked for.
     """
 
     pruned: Tree
@@ -29,13 +30,14 @@ class FinishedTree:
     recipe: Recipe
     binning: Binning | None = None
     is_tempered: bool = False
-    listed: Ruleset | None = None
+    replacement: Ruleset | None = None
 
     @cached_property
     def _valued(self) -> Tree:
         tree, recipe = replace(self.pruned, policies=self.recipe.policies), self.recipe
         if self.is_tempered:
             tree = with_true_means(tree, self.rows, recipe.growth.monotone)
+        tree = tree_on_steps(tree, recipe.steps)
         return _with_short_predictions(tree) if recipe.searches and recipe.is_regression else tree
 
     @cached_property
@@ -64,6 +66,11 @@ class FinishedTree:
             ruleset, keep, (self.rows, fired), options["otherwise"], options["max_conditions"]
         )
         return numbered(ruleset)
+
+    @property
+    def spelled(self) -> Ruleset:
+        """The rules, whichever way they were made."""
+        return self.replacement or self.ruleset or self.tree.to_ruleset()[0]
 
     def leaves_of(self, rows: Dataset) -> Array:
         """In `tree`, for rows with its features."""

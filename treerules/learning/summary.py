@@ -1,16 +1,20 @@
 """Tells the user what a learner did: as text, as JSON, and in the rule file's comments."""
 
 from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import numpy as np
 
 from treerules.common.wording import and_more, plural
 from treerules.learning.metrics import Metric, Score
 from treerules.learning.record import TrainingRecord
 from treerules.learning.validation import Validation
 from treerules.model.features import Kind
-from treerules.model.rule_model import ABOUT_BRACKETS, ORDER_IS_FREE, ORDER_MATTERS
+from treerules.model.rule_model import ABOUT_BRACKETS, ORDER_IS_FREE, ORDER_MATTERS, READ_FROM_SQL
 from treerules.model.rules import Ruleset
 
 MAX_NAMES_LISTED = 12
+LEARNED_FROM = "# Learned from"
 
 
 def summary_document(record: TrainingRecord, ruleset: Ruleset) -> dict[str, object]:
@@ -22,6 +26,8 @@ def summary_document(record: TrainingRecord, ruleset: Ruleset) -> dict[str, obje
         },
         "target": record.target.name,
         "labels": record.target.labels,
+        "event": record.target.event,
+        "actions": record.target.actions,
         "features": {feature.name: feature.kind for feature in record.features},
         "n_rules": len(ruleset.rules),
         "n_conditions": ruleset.n_conditions,
@@ -33,12 +39,15 @@ def summary_document(record: TrainingRecord, ruleset: Ruleset) -> dict[str, obje
     }
 
 
-def file_comments(record: TrainingRecord, is_list: bool) -> tuple[str, ...]:
+def file_comments(record: TrainingRecord, is_list: bool, earlier: Sequence[str]) -> tuple[str, ...]:
+    """`earlier` are those of the file that learning started from, of which a person's stay."""
+    ours = (LEARNED_FROM, ORDER_MATTERS, ORDER_IS_FREE, ABOUT_BRACKETS, READ_FROM_SQL)
     counted = "of each label, in the target's order" if record.target.labels else "that it covers"
     verb = "add up the weights of" if record.is_weighted else "count"
     method = f"algorithm {record.algorithm}, pruning {record.prune}"
     return (
-        f"# Learned from {record.n_rows:,} rows ({method}).",
+        *(comment for comment in earlier if not comment.startswith(ours)),
+        f"{LEARNED_FROM} {record.n_rows:,} rows ({method}).",
         ORDER_MATTERS if is_list else ORDER_IS_FREE,
         f"{ABOUT_BRACKETS} {verb} the training rows {counted}.",
     )
@@ -62,7 +71,9 @@ def summary_text(record: TrainingRecord, ruleset: Ruleset) -> str:
         by_reason[reason].append(repr(name))
     lines += [("Left out", f"{_listed(names)}: {reason}") for reason, names in by_reason.items()]
     size = f"{record.n_leaves:,} before simplifying, {len(ruleset.rules):,} after"
-    if ruleset.n_ordered:
+    if record.is_strategy:
+        size = f"{len(ruleset.rules):,}"
+    elif ruleset.n_ordered:
         size = f"a list of {len(ruleset.rules):,}, from a tree of {record.n_leaves:,} leaves"
     lines.append(
         (
@@ -72,6 +83,7 @@ def summary_text(record: TrainingRecord, ruleset: Ruleset) -> str:
             f"{plural(len(ruleset.used_features), 'feature')}",
         )
     )
+    lines += [("Action", text) for text in _actions(ruleset)]
     if record.groups:
         lines.append(("Groups", f"rows with the same {record.groups} stayed in one fold"))
     if (found := record.validated) and found.n_rows >= record.n_rows:
@@ -85,7 +97,26 @@ def summary_text(record: TrainingRecord, ruleset: Ruleset) -> str:
     return "\n".join(f"{heading + ':':<11}{text}" for heading, text in lines)
 
 
+def _actions(ruleset: Ruleset) -> Iterator[str]:
+    target = ruleset.target
+    for action in target.actions:
+        counts, event = (
+            np.array([r.counts for r in ruleset.rules]),
+            target.labels.index(target.event),
+        )
+        own = counts[[rule.outcome == action for rule in ruleset.rules]]
+        yield (
+            f"{action!r} for {own.sum() / counts.sum():.1%} of these rows, which hold "
+            f"{own[:, event].sum() / (counts[:, event].sum() or 1):.1%} of the {target.event!r}"
+        )
+
+
 def _scores(found: Validation) -> str:
+    if found.scores[0].metric is Metric.EVENTS_CAUGHT:
+        caught, flagged = (f"{s.value:.1%} ± {100 * s.standard_error:.1f}" for s in found.scores)
+        return (
+            f"{caught} of events caught, in the {flagged} of rows that get any action but the last"
+        )
     scores = [f"{s.metric} {_figure(s)} ± {s.standard_error:.2g}" for s in found.scores]
     baselines = " and ".join(_figure(baseline) for baseline in found.baselines)
     return f"{', '.join(scores)}; baseline {baselines} (the same answer for every row)"

@@ -1,5 +1,6 @@
 """Scores the whole procedure: each fold learns rules by the function that made the file."""
 
+import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -12,7 +13,6 @@ from treerules.common.arrays import Array
 from treerules.common.errors import DataError
 from treerules.common.options import defaults
 from treerules.common.threads import spread
-from treerules.learning.fitting import fit
 from treerules.learning.folds import Fold, dealt_folds, folds_for
 from treerules.learning.grow.grower import Progress
 from treerules.learning.metrics import HeldOutRows, Metric, Score, auc_terms
@@ -21,7 +21,9 @@ from treerules.learning.prune.held_out import decision_losses, row_weights
 from treerules.learning.recipes import MAX_CELLS_FOR_SEARCH, Recipe
 from treerules.learning.rulemaking import FinishedTree
 from treerules.learning.sizing import MAX_CELLS_COPIED
+from treerules.learning.strategy.building import learn_rules
 from treerules.model.dataset import Dataset
+from treerules.model.features import Target
 from treerules.model.rule_model import RuleModel
 from treerules.model.runtime.predictor import Predictor
 from treerules.model.runtime.program import Program
@@ -48,7 +50,10 @@ class Validation:
 
 @dataclass(frozen=True)
 class HeldOutLosses:
-    """What one set of rules lost on some rows, what its root lost, and the terms of its AUC."""
+    """What one set of rules lost on some rows, what its root lost, and the terms of its AUC.
+
+    With actions, `losses` instead mark the rows that get any but the last.
+    """
 
     rows: Dataset
     losses: Array
@@ -58,15 +63,18 @@ class HeldOutLosses:
     @classmethod
     def of(cls, rules: FinishedTree, rows: Dataset, with_auc: bool) -> "HeldOutLosses":
         tree, loss = rules.tree, _decision_loss(rules.recipe)
-        rows = rows.encoded_for(tree.features)
+        rows = rows.encoded_for((rules.replacement or tree).features)
         # Rules that were merged for their label share their scores.
         is_merged = with_auc and rules.recipe.objective == "labels"
-        if ruleset := rules.listed or (rules.ruleset if is_merged else None):
+        if ruleset := rules.replacement or (rules.ruleset if is_merged else None):
             predictor = Predictor(Program(RuleModel.of(ruleset)), may_interpret=False)
             found, outcomes, scores = predictor.answers(rows_of(rows))
         else:
             found, outcomes = rules.leaves_of(rows), tree.outcome
             scores = tree.scores if with_auc else np.empty(0)
+        if actions := rules.rows.target.actions:
+            is_flagged = (outcomes[found] < len(actions) - 1).astype(np.float64)
+            return cls(replace(rows, columns=()), is_flagged, is_flagged, None)
         auc = auc_terms(scores[found], rows.outcomes, row_weights(rows)) if with_auc else None
         losses, root_losses = (
             decision_losses(tree.target, said, rows.outcomes, loss)
@@ -107,7 +115,7 @@ def cross_validate(
     def answers(fold: Fold) -> HeldOutLosses | None:
         kept = rows.take(np.flatnonzero(fold.kept))
         try:
-            rules = fit(
+            rules = learn_rules(
                 kept, _able_to_fold(recipe, kept), threads if is_large else 1, pruning_rows
             ).rules
         except DataError:
@@ -141,6 +149,8 @@ def _ranks(recipe: Recipe) -> bool:
 def _summed(parts: Sequence[HeldOutLosses], recipe: Recipe) -> Validation:
     tested = HeldOutRows.of([part.rows for part in parts])
     truth, target = np.concatenate([part.rows.outcomes for part in parts]), parts[0].rows.target
+    if target.actions:
+        return _caught(tested, np.concatenate([part.losses for part in parts]), truth, target)
     scores, baselines = (
         [tested.score(target, _decision_loss(recipe), np.concatenate(losses), truth)]
         for losses in ([p.losses for p in parts], [p.root_losses for p in parts])
@@ -151,3 +161,14 @@ def _summed(parts: Sequence[HeldOutLosses], recipe: Recipe) -> Validation:
         scores.insert(0, Score(Metric.AUC, tested.mean(terms), tested.standard_error(terms)))
         baselines.insert(0, Score(Metric.AUC, 0.5, 0.0))
     return Validation(tuple(scores), tuple(baselines), len(truth))
+
+
+def _caught(tested: HeldOutRows, is_flagged: Array, truth: Array, target: Target) -> Validation:
+    """The baseline is what as many rows would catch by chance."""
+    flagged = Score(Metric.ROWS_FLAGGED, tested.mean(is_flagged), tested.standard_error(is_flagged))
+    is_event, caught = truth == target.labels.index(target.event), (math.nan, math.nan)
+    if is_event.any():
+        events, found = HeldOutRows(*(own[is_event] for own in tested)), is_flagged[is_event]
+        caught = events.mean(found), events.standard_error(found)
+    by_chance = flagged._replace(metric=Metric.EVENTS_CAUGHT)
+    return Validation((Score(Metric.EVENTS_CAUGHT, *caught), flagged), (by_chance,), len(truth))

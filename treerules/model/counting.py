@@ -6,11 +6,23 @@ import numpy as np
 
 from treerules.model.dataset import Column, Dataset
 from treerules.model.evidence import supported_labels, weighted_scores
+from treerules.model.rule_model import RuleModel
 from treerules.model.rules import Rule, Ruleset
+from treerules.model.runtime.predictor import Predictor
+from treerules.model.runtime.program import Program
+from treerules.model.runtime.rows import rows_of
+
+
+def fired_on(ruleset: Ruleset, dataset: Dataset) -> Column:
+    """Each row's rule. It is for learning, which has loaded numba already."""
+    predictor = Predictor(Program(RuleModel.of(ruleset)), may_interpret=False)
+    return predictor.answers(rows_of(dataset)).found
 
 
 def with_counts(ruleset: Ruleset, fired: Column, dataset: Dataset, refit: bool) -> Ruleset:
     """With `refit`, a rule that has rows also takes their mean, or the label that they support.
+
+    An action is a choice, and stays.
 
     Scores given outright stay, unless class weights made them or the rule is refitted.
     """
@@ -26,7 +38,7 @@ def with_counts(ruleset: Ruleset, fired: Column, dataset: Dataset, refit: bool) 
         outcome = rule.outcome
         if is_refitted and target.is_number:
             outcome = float(f"{total / row[0]:.12g}")
-        elif is_refitted:
+        elif is_refitted and not target.actions:
             supported = supported_labels(target, own)
             if not supported[target.labels.index(outcome)]:
                 outcome = target.labels[supported.argmax()]

@@ -173,7 +173,8 @@ def position_of(value: float | date | datetime) -> float:
 class Target:
     """What is predicted: one of `labels`, or a number if there are none.
 
-    `costs[i][j]` is the cost of predicting label j for a row whose true label is i.
+    `costs[i][j]` is the cost of predicting label j for a row whose true label is i. `event` is the
+    label that matters. With `actions`, rules say one of those, and only their counts are of labels.
     """
 
     name: str
@@ -181,10 +182,17 @@ class Target:
     class_weights: tuple[float, ...] | None = None
     costs: tuple[tuple[float, ...], ...] | None = None
     source: Source = field(default=NOWHERE, compare=False, repr=False)
+    event: Label | None = None
+    actions: tuple[Label, ...] = ()
 
     @property
     def is_number(self) -> bool:
         return not self.labels
+
+    @property
+    def decisions(self) -> tuple[Label, ...]:
+        """What a rule may say."""
+        return self.actions or self.labels
 
     def require_labels(self) -> None:
         if self.is_number:
@@ -192,11 +200,20 @@ class Target:
 
     def index_of(self, label: object, parameter: str) -> int:
         """For a label in an option, which the command line gives as text."""
-        texts = [str(known) for known in self.labels]
-        if label in self.labels:
-            return self.labels.index(label)
-        for spelling in (str(label), str(label).capitalize()):
-            if spelling in texts:
-                return texts.index(spelling)
-        remedy = did_you_mean(label, self.labels) or f"; the labels are {list(self.labels)}"
-        raise TreerulesError(f"{parameter} names {label!r}, which is not a label{remedy}")
+        return _index_in(self.labels, label, parameter, "label")
+
+    def decision_named(self, given: object, parameter: str) -> Label:
+        noun = "action" if self.actions else "label"
+        return self.decisions[_index_in(self.decisions, given, parameter, noun)]
+
+
+def _index_in(known: tuple[Label, ...], given: object, parameter: str, noun: str) -> int:
+    texts = list(map(str, known))
+    if given in known:
+        return known.index(given)
+    for spelling in (str(given), str(given).capitalize()):
+        if spelling in texts:
+            return texts.index(spelling)
+    remedy = did_you_mean(given, known) or f"; the {noun}s are {list(known)}"
+    article = "an" if noun == "action" else "a"
+    raise TreerulesError(f"{parameter} names {given!r}, which is not {article} {noun}{remedy}")

@@ -22,7 +22,8 @@ class OutcomePolicy:
 class MonotonePolicy:
     """As `feature` rises, the score of `label` never falls (`rising`) or never rises.
 
-    For a number target `label` is None and the claim is about the prediction.
+    For a number target `label` is None and the claim is about the prediction. Categories rise in
+    the order in which they are declared.
     """
 
     name: str

@@ -125,7 +125,9 @@ class RuleModel:
 
     def with_ruleset(self, ruleset: Ruleset) -> "RuleModel":
         """A plain model with other rules."""
-        header = replace(self.header, features=ruleset.features)
+        header = replace(
+            self.header, target=ruleset.target, features=ruleset.features, policies=ruleset.policies
+        )
         return RuleModel(header, (replace(self.members[0], body=ruleset),))
 
     def spelled_out(self) -> "RuleModel":

@@ -23,6 +23,8 @@ class Rule:
     `counts` are the training rows of each label (one total for a number target), and `p` is scores
     given outright. The `otherwise` rule has no conditions and fires when no other rule does. Of
     the rules that are `is_ordered`, the first that matches fires, whatever any other rule says.
+    `because` is the wording that a person is given. A rule that `is_to_learn` has no outcome yet,
+    and holds any as a placeholder.
     """
 
     name: str
@@ -35,19 +37,24 @@ class Rule:
     absorbed: tuple[Condition, ...] = field(default=(), compare=False, repr=False)
     source: Source = field(default=NOWHERE, compare=False, repr=False)
     is_ordered: bool = False
+    because: str | None = None
+    is_to_learn: bool = False
 
     @property
     def n_conditions(self) -> int:
         return sum(map(count_comparisons, self.conditions))
 
     def scores(self, target: Target) -> tuple[float, ...]:
-        """One score per label: `p`, else the counts normalised, else 1 for the rule's label."""
+        """One score per label: `p`, else the counts normalised, else 1 for the rule's label.
+
+        An action says nothing about labels, so without evidence its rule has no scores.
+        """
         if self.p is not None or target.is_number:
             return self.p or ()
         # Not `sum`, whose rounding differs between versions of Python.
         if self.counts and (total := reduce(add, self.counts)) > 0:
             return tuple(count / total for count in self.counts)
-        return tuple(float(label == self.outcome) for label in target.labels)
+        return () if target.actions else tuple(float(own == self.outcome) for own in target.labels)
 
     def rates(self, target: Target) -> tuple[float | None, ...]:
         """Each label's share of the counted rows, whatever weights have made of the scores."""
@@ -80,6 +87,14 @@ class Ruleset:
     @cached_property
     def n_ordered(self) -> int:
         return sum(1 for _ in takewhile(attrgetter("is_ordered"), self.rules))
+
+    @property
+    def has_reasons(self) -> bool:
+        return any(rule.because is not None for rule in self.rules)
+
+    @property
+    def to_learn(self) -> list[Rule]:
+        return [rule for rule in self.rules if rule.is_to_learn]
 
     @cached_property
     def feature_named(self) -> dict[str, Feature]:

@@ -19,8 +19,9 @@ from treerules.model.language.spelling import (
     spell_value,
 )
 from treerules.model.policies import UnusedPolicy
-from treerules.model.rules import Rule
-from treerules.model.runtime.program import Program
+from treerules.model.rules import Rule, Ruleset
+from treerules.model.runtime.program import LoweredMember, Program
+from treerules.review.ensemble_policies import ensemble_violations
 from treerules.review.findings import Check, Finding, about_rule
 from treerules.review.hidden import hidden_rules
 from treerules.review.policies import coverage_for_policies, near_misses, violations
@@ -39,13 +40,24 @@ def check(program: Program) -> Check:
         needed.update(feature.name for feature in ruleset.without_unused_features().features)
         for policy in ruleset.policies:
             broken = list(islice(violations(coverage, policy), MAX_FINDINGS_OF_A_KIND + 1))
-            doubts = list(near_misses(ruleset, policy))
+            doubts = list(near_misses(policy, ruleset.features, ruleset.used_features))
             searches += [broken, doubts]
             if isinstance(policy, UnusedPolicy):
                 needed.add(policy.feature)
             # With an overlap, some rows have no one answer for a policy to be about.
-            if not (broken or doubts) and _has_one_answer(coverage):
+            if not (broken or doubts or ruleset.to_learn) and _has_one_answer(coverage):
                 proved.append(policy.name)
+    for policy in header.policies if model.link.adds else ():
+        whole = Ruleset(model.target, header.features, (), (policy,))
+        needed.update(whole.without_unused_features().feature_named)
+        needed.update([policy.feature] if isinstance(policy, UnusedPolicy) else [])
+        if all(_is_sound(lowered) for lowered in program.members):
+            found = [
+                *near_misses(policy, header.features, program.features),
+                *ensemble_violations(program, policy),
+            ]
+            searches.append(found)
+            proved += [] if found else [policy.name]
     searches.append(_unused(feature) for feature in header.features if feature.name not in needed)
     lists = [list(islice(search, MAX_FINDINGS_OF_A_KIND + 1)) for search in searches]
     findings = [finding for found in lists for finding in found[:MAX_FINDINGS_OF_A_KIND]]
@@ -57,7 +69,15 @@ def check(program: Program) -> Check:
         all(len(found) <= MAX_FINDINGS_OF_A_KIND for found in lists),
         tuple(header.text.split("\n")) if header.text and findings else (),
         has_stale_counts(model),
+        tuple(rule.name for rule in model.rulesets[0].to_learn),
     )
+
+
+def _is_sound(lowered: LoweredMember) -> bool:
+    try:
+        return lowered.is_sound
+    except Undecided:
+        return False
 
 
 def _has_one_answer(coverage: Coverage) -> bool:
@@ -132,12 +152,14 @@ def _idle_conditions(coverage: Coverage) -> Iterator[Finding]:
 
 def _contradictions(coverage: Coverage) -> Iterator[Finding]:
     target, rules = coverage.ruleset.target, coverage.ruleset.rules
-    if target.is_number:
+    if target.is_number or target.actions:
         return
     # Class weights are in `p` already.
     unweighted = replace(target, class_weights=None)
     for field, noun, judged in (("counts", "counts", target), ("p", "scores", unweighted)):
-        given = [at for at, rule in enumerate(rules) if getattr(rule, field)]
+        given = [
+            at for at, rule in enumerate(rules) if getattr(rule, field) and not rule.is_to_learn
+        ]
         supported = (
             supported_labels(judged, [getattr(rules[at], field) for at in given]).tolist()
             if given

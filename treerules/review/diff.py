@@ -2,12 +2,13 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from treerules.common.arrays import Array
 from treerules.common.errors import LimitError, TreerulesError
 from treerules.common.wording import plural
 from treerules.model.algebra.boxes import Box, Row, Space
@@ -30,10 +31,10 @@ from treerules.model.simplify.passes import fewest_boxes
 from treerules.review.codes import without_differing_codes
 from treerules.review.header_changes import header_changes
 from treerules.review.soundness import require_sound, witness
+from treerules.review.swaps import Move, Outcome, Truth, is_same, swap_sets
+from treerules.review.vetting import require_learned
 
 MAX_CHANGES = 100_000
-# An outcome is None where no rule fires.
-Outcome = Label | float | None
 Scores = dict[Label, float]
 Encode = Callable[[tuple[Feature, ...]], Rows]
 # The names of the old rule and of the new one.
@@ -44,6 +45,7 @@ Pair = tuple[str | None, str | None]
 class Change:
     """The rows on which `old_rule` fired and `new_rule` fires, one of them, and how many are given.
 
+    `kind` says what `old` and `new` are: "decision", or with the same one "scores" or "reason".
     They all meet `conditions`, and so do no others if `is_exact`. Without a `row`, it is undecided
     whether there are any.
     """
@@ -56,13 +58,7 @@ class Change:
     old_rule: str | None
     new_rule: str | None
     is_exact: bool
-
-
-@dataclass(frozen=True)
-class Move:
-    old: Outcome
-    new: Outcome
-    n_rows: int
+    kind: str
 
 
 @dataclass(frozen=True)
@@ -70,7 +66,8 @@ class Diff(Result):
     """`equivalent` is about decisions. Scores are compared where the decision stays, unless
     one side was read from SQL. `notes` are differences in the headers.
 
-    If no change of decision was found but a search was given up, `equivalent` is None.
+    If no change of decision was found but a search was given up, `equivalent` is None. `moves` are
+    the swap sets in a table, and `unmoved` its other rows.
     """
 
     changes: tuple[Change, ...]
@@ -79,11 +76,20 @@ class Diff(Result):
     n_rows: int | None = None
     moves: tuple[Move, ...] = ()
     undecided: tuple[Change, ...] = ()
+    reason_changes: tuple[Change, ...] = ()
+    unmoved: tuple[Move, ...] = ()
+    event: Label | None = None
+    is_event_assumed: bool = False
     equivalent: bool | None = field(init=False)
 
     def __post_init__(self) -> None:
-        is_open = not self.changes and any(not isinstance(c.old, dict) for c in self.undecided)
+        is_open = not self.changes and any(own.kind == "decision" for own in self.undecided)
         object.__setattr__(self, "equivalent", None if is_open else not self.changes)
+
+    @property
+    def has_differences(self) -> bool:
+        """Whether any row may get another decision, score or reason."""
+        return bool(self.changes or self.score_changes or self.reason_changes or self.undecided)
 
     def _headline(self) -> str:
         if self.equivalent:
@@ -94,21 +100,21 @@ class Diff(Result):
         return f"Not equivalent: the decision changes for {pairs} of old and new rules."
 
     def _columns(self) -> Columns:
-        kinds = ["decision" for _ in self.changes] + ["scores" for _ in self.score_changes]
-        kinds += ["undecided" for _ in self.undecided]
-        changes = (*self.changes, *self.score_changes, *self.undecided)
-        return {"changes": kinds} | columns_of(
-            Change, changes, old=answer, new=answer, row=spell_row
-        )
+        changes = (*self.changes, *self.score_changes, *self.reason_changes, *self.undecided)
+        columns = columns_of(Change, changes, old=answer, new=answer, row=spell_row)
+        del columns["kind"]
+        return {"changes": ["undecided" if c.row is None else c.kind for c in changes]} | columns
 
 
-def diff(old_model: RuleModel, new_model: RuleModel, encode: Encode | None = None) -> Diff:
+def diff(
+    old_model: RuleModel,
+    new_model: RuleModel,
+    encode: Encode | None = None,
+    truth: Truth | None = None,
+) -> Diff:
     """Gaps are allowed, but overlaps are not. `encode` gives the user's rows for some features."""
     old, new = old_model.only_ruleset("a diff"), new_model.only_ruleset("a diff")
-    if old.target.is_number != new.target.is_number:
-        raise TreerulesError(
-            "one model predicts labels and the other a number, so they cannot be compared"
-        )
+    require_comparable(old_model, new_model)
     before, after = without_differing_codes(old, new), without_differing_codes(new, old)
     features = _common_features(before, after)
     before, after = before.on_features(features), after.on_features(features)
@@ -121,11 +127,17 @@ def diff(old_model: RuleModel, new_model: RuleModel, encode: Encode | None = Non
     answers = [_answers(own, READ_FROM_SQL not in comments) for own in (before, after)]
     found = _differing(earlier, coverage, *answers)
     rows = None if encode is None else encode(features)
-    counts = None if rows is None else _rows_by_pair(before, after, rows)
+    counts, moves, unmoved = None, tuple[Move, ...](), tuple[Move, ...]()
+    if rows is not None:
+        fired = _fired(before, rows), _fired(after, rows)
+        counts = _rows_by_pair(before, after, fired)
+        moves, unmoved = swap_sets((_outcomes(before), _outcomes(after)), fired, truth)
     stored: list[dict[str | None, float]] = [
         {rule.name: sum(rule.counts) for rule in own.rules if rule.counts} for own in (old, new)
     ]
-    changes = [_change(coverage, pair, own, answers, counts) for pair, own in found.items()]
+    changes = [
+        c for pair, own in found.items() for c in _changes(coverage, pair, own, answers, counts)
+    ]
 
     def size(change: Change) -> tuple[float, ...]:
         """Rows if there are any, then the most training rows that could move, then the space."""
@@ -135,20 +147,32 @@ def diff(old_model: RuleModel, new_model: RuleModel, encode: Encode | None = Non
         return change.n_rows or 0, most, sum(_share(coverage.space, f.bounds) for f in found[pair])
 
     changes.sort(key=size, reverse=True)
-    decided = [change for change in changes if change.row is not None]
-    decisions = [change for change in decided if not isinstance(change.old, dict)]
-    moved = Counter[tuple[Any, Any]]()
-    for change in changes:
-        if not isinstance(change.old, dict):
-            moved[change.old, change.new] += change.n_rows or 0
+    decided = {
+        kind: tuple(own for own in changes if own.kind == kind and own.row is not None)
+        for kind in ("decision", "scores", "reason")
+    }
+    event = truth.event if truth else None
     return Diff(
-        tuple(decisions),
-        tuple(change for change in decided if isinstance(change.old, dict)),
-        tuple(header_changes(old, new)),
+        decided["decision"],
+        decided["scores"],
+        tuple(header_changes(old_model.header, new_model.header)),
         None if rows is None else rows.n_rows,
-        tuple(Move(was, now, count) for (was, now), count in moved.most_common() if count),
+        moves,
         tuple(change for change in changes if change.row is None),
+        decided["reason"],
+        unmoved,
+        event.label if event else None,
+        bool(event and event.is_assumed),
     )
+
+
+def require_comparable(old: RuleModel, new: RuleModel) -> None:
+    require_learned(old)
+    require_learned(new)
+    if old.target.is_number != new.target.is_number:
+        raise TreerulesError(
+            "one model predicts labels and the other a number, so they cannot be compared"
+        )
 
 
 def _common_features(old: Ruleset, new: Ruleset) -> tuple[Feature, ...]:
@@ -171,20 +195,24 @@ def _common_features(old: Ruleset, new: Ruleset) -> tuple[Feature, ...]:
     return tuple(common.values())
 
 
-# By the name of a rule, or None for no rule: its outcome, and any scores to compare.
-_Answers = dict[str | None, tuple[Outcome, Scores]]
+class _Answer(NamedTuple):
+    outcome: Outcome
+    scores: Scores
+    because: str | None
 
 
-def _answers(ruleset: Ruleset, has_scores: bool) -> _Answers:
-    answers: _Answers = {None: (None, {})}
+# By the name of a rule, or None for no rule.
+_Answers = dict[str | None, _Answer]
+
+
+def _answers(ruleset: Ruleset, in_full: bool) -> _Answers:
+    """SQL that was read back has only the decisions."""
+    answers: _Answers = {None: _Answer(None, {}, None)}
     for rule in ruleset.rules:
-        scores = zip(ruleset.target.labels, rule.scores(ruleset.target), strict=True)
-        answers[rule.name] = rule.outcome, {k: p for k, p in sorted(scores) if p and has_scores}
+        scores = sorted(zip(ruleset.target.labels, rule.scores(ruleset.target), strict=False))
+        known = {label: p for label, p in scores if p and in_full}
+        answers[rule.name] = _Answer(rule.outcome, known, rule.because if in_full else None)
     return answers
-
-
-def _is_same(old: Outcome, new: Outcome) -> bool:
-    return old == new and type(old) is type(new)
 
 
 def _differing(
@@ -202,7 +230,7 @@ def _differing(
 
         def differs(other: int | None, was: Any = old[old_names[rule]]) -> bool:
             now = new[new_names[other]]
-            return was[1] != now[1] or not _is_same(was[0], now[0])
+            return was[1:] != now[1:] or not is_same(was.outcome, now.outcome)
 
         for firing in firings.within(box, before.before(rule), differs):
             found[old_names[rule], new_names[firing.rule]].append(firing)
@@ -215,28 +243,36 @@ def _differing(
     return found
 
 
-def _change(
+def _changes(
     coverage: Coverage,
     pair: Pair,
     firings: list[Firing],
     answers: list[_Answers],
     counts: Counter[Pair] | None,
-) -> Change:
+) -> Iterator[Change]:
     space, boxes = coverage.space, [firing.bounds for firing in firings]
     is_exact = all(firing.is_exact for firing in firings)
     if is_exact and len(boxes) > 1:
         boxes = [box for box, _ in fewest_boxes(space, [(box, None) for box in boxes])]
     example = next((firing.witness for firing in firings if firing.witness is not None), None)
-    (old, old_scores), (new, new_scores) = answers[0][pair[0]], answers[1][pair[1]]
-    return Change(
-        spell_conditions(space.conditions(space.hull(boxes)), coverage.ruleset.feature_named),
-        old_scores if _is_same(old, new) else old,
-        new_scores if _is_same(old, new) else new,
-        None if example is None else witness(coverage, example),
-        None if counts is None else counts[pair],
-        *pair,
-        is_exact and len(boxes) == 1,
-    )
+    old, new = answers[0][pair[0]], answers[1][pair[1]]
+    sides: dict[str, tuple[Any, Any]] = {"decision": (old.outcome, new.outcome)}
+    if is_same(old.outcome, new.outcome):
+        sides = {"scores": (old.scores, new.scores), "reason": (old.because, new.because)}
+    for kind, (was, now) in sides.items():
+        if kind == "decision" or was != now:
+            yield Change(
+                spell_conditions(
+                    space.conditions(space.hull(boxes)), coverage.ruleset.feature_named
+                ),
+                was,
+                now,
+                None if example is None else witness(coverage, example),
+                None if counts is None else counts[pair],
+                *pair,
+                is_exact and len(boxes) == 1,
+                kind,
+            )
 
 
 def _share(space: Space, box: Box) -> float:
@@ -244,9 +280,16 @@ def _share(space: Space, box: Box) -> float:
     return math.prod(mask.bit_count() / space.axes[a].full.bit_count() for a, mask in box.items())
 
 
-def _rows_by_pair(old: Ruleset, new: Ruleset, rows: Rows) -> Counter[Pair]:
-    fired = [Predictor(Program(RuleModel.of(own))).answers(rows).found for own in (old, new)]
-    # No rule is -1, and so the last name.
+def _fired(ruleset: Ruleset, rows: Rows) -> Array:
+    """No rule is -1, and so the last of any list that ends in None."""
+    return Predictor(Program(RuleModel.of(ruleset))).answers(rows).found
+
+
+def _outcomes(ruleset: Ruleset) -> list[Outcome]:
+    return [*(rule.outcome for rule in ruleset.rules), None]
+
+
+def _rows_by_pair(old: Ruleset, new: Ruleset, fired: tuple[Array, Array]) -> Counter[Pair]:
     old_names, new_names = ([*(rule.name for rule in own.rules), None] for own in (old, new))
     keys = fired[0] % len(old_names) * len(new_names) + fired[1] % len(new_names)
     counts = Counter[Pair]()

@@ -50,7 +50,7 @@ class Explainer:
         self._kind = np.array(
             [kinds.setdefault(rule.outcome, len(kinds)) for _, rule in self.regions]
         )
-        wanted = None if to is None else target.labels[target.index_of(to, "to")]
+        wanted = None if to is None else target.decision_named(to, "to")
         self._is_wanted = np.array(
             [to is None or rule.outcome == wanted for _, rule in self.regions]
         )
@@ -82,7 +82,8 @@ class Explainer:
                 reason = {
                     axes[a].feature.name: axes[a].feature.decode(values[a][at]) for a in needed
                 }
-                yield Explanation(*self._about(region), reason, change)
+                because = self.regions[region][1].because
+                yield Explanation(*self._about(region), reason, change, because)
 
     def _describe(self, region: int) -> tuple[Label | float, str, str, Rates, bool, Rates | None]:
         rule, target = self.regions[region][1], self.ruleset.target
@@ -91,7 +92,7 @@ class Explainer:
             if rule.is_otherwise
             else abridged(rule.conditions, self.ruleset.feature_named)
         )
-        scores = dict(zip(target.labels, rule.scores(target), strict=True))
+        scores = dict(zip(target.labels, rule.scores(target), strict=False))
         # Class weights reach a rule's scores only through its `p`.
         is_weighted, observed = target.class_weights is not None and rule.p is not None, None
         if is_weighted and any(rule.counts or ()):

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from itertools import islice
 
 from treerules.common.arrays import Array
+from treerules.common.errors import TreerulesError
 from treerules.model.algebra.boxes import Box, intersection
 from treerules.model.algebra.firing import Firings
 from treerules.model.algebra.witnesses import Undecided
@@ -18,6 +19,11 @@ MAX_SETS, MAX_WAYS = 50_000, 64
 
 
 def explainer_for(program: Program, fixed: Collection[str], to: Label | None) -> Explainer:
+    if program.groups:
+        raise TreerulesError(
+            "no one rule explains an ensemble's answer; `contributions` (predict --contributions) "
+            "gives what each feature adds, and `distill` makes one ruleset that imitates it"
+        )
     is_ordered = program.model.only_ruleset("an explanation").n_ordered
     return (OrderedExplainer if is_ordered else Explainer)(program, fixed, to)
 

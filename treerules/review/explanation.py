@@ -33,7 +33,7 @@ class Explanation(Result):
 
     `change` alters as few features as possible; it is None if nothing that may change would do.
     `is_weighted` says that class weights are in `scores`; `observed` then has the rates in the
-    rule's counts, if it has any.
+    rule's counts, if it has any. `because` is the rule's own wording.
     """
 
     outcome: Label | float
@@ -44,6 +44,7 @@ class Explanation(Result):
     observed: dict[Label, float] | None
     reason: Row
     change: Alternative | None
+    because: str | None = None
 
     @property
     def reason_text(self) -> str:

@@ -38,7 +38,10 @@ class Finding:
 
 @dataclass(frozen=True)
 class Check(Result):
-    """`is_complete` is false if there were too many findings of some kind to list."""
+    """`is_complete` is false if there were too many findings of some kind to list.
+
+    While any rules are `to_learn`, the model cannot run, and no policy is proved.
+    """
 
     path: str
     n_rules: int
@@ -47,6 +50,7 @@ class Check(Result):
     is_complete: bool = True
     lines: tuple[str, ...] = field(default=(), repr=False)
     has_stale_counts: bool = False
+    to_learn: tuple[str, ...] = ()
     ok: bool = field(init=False)
 
     def __post_init__(self) -> None:

@@ -1,10 +1,10 @@
 """Proves policies, or finds rows that break them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 
-from treerules.common.errors import RuleFileError, did_you_mean
+from treerules.common.errors import did_you_mean
 from treerules.common.names import names_match
 from treerules.model.algebra.boxes import Box, Row, intersection, is_empty
 from treerules.model.algebra.coverage import Coverage
@@ -17,7 +17,8 @@ from treerules.model.algebra.policy_pairs import (
     reach,
 )
 from treerules.model.algebra.witnesses import Undecided
-from treerules.model.language.spelling import spell_name, spell_row, spell_value
+from treerules.model.features import Feature
+from treerules.model.language.spelling import spell_name, spell_value
 from treerules.model.policies import MonotonePolicy, OutcomePolicy, Policy, UnusedPolicy
 from treerules.model.rules import Rule, Ruleset
 from treerules.model.runtime.program import LoweredMember
@@ -30,10 +31,15 @@ NEAR = 0.65
 
 def violations(coverage: Coverage, policy: Policy) -> Iterator[Finding]:
     """The coverage's space must be able to express the policy's conditions."""
+    unfinished = {rule.name for rule in coverage.ruleset.to_learn}
+    return (found for found in _violations(coverage, policy) if unfinished.isdisjoint(found.rules))
+
+
+def _violations(coverage: Coverage, policy: Policy) -> Iterator[Finding]:
     if isinstance(policy, OutcomePolicy):
         return _wrong_outcomes(coverage, policy)
     if isinstance(policy, MonotonePolicy):
-        return _wrong_pairs(coverage, policy)
+        return chain(_unscored(coverage.ruleset, policy), _wrong_pairs(coverage, policy))
     alike = (name for name in coverage.space.index if names_match(name, policy.feature))
     return chain.from_iterable(_wrong_pairs(coverage, replace(policy, feature=n)) for n in alike)
 
@@ -44,14 +50,16 @@ def coverage_for_policies(lowered: LoweredMember) -> Coverage:
     return Coverage.of(ruleset, scopes) if scopes else lowered.coverage
 
 
-def near_misses(ruleset: Ruleset, policy: Policy) -> Iterator[Finding]:
+def near_misses(
+    policy: Policy, features: Sequence[Feature], used: Sequence[Feature]
+) -> Iterator[Finding]:
     """A claim about a feature that the file lacks proves nothing if its name is a slip."""
-    declared = ruleset.feature_named
+    declared = [feature.name for feature in features]
     if not isinstance(policy, UnusedPolicy) or any(
         names_match(n, policy.feature) for n in declared
     ):
         return
-    if hint := did_you_mean(policy.feature, [f.name for f in ruleset.used_features], NEAR):
+    if hint := did_you_mean(policy.feature, [f.name for f in used], NEAR):
         message = (
             f"policy {spell_name(policy.name)} names {spell_name(policy.feature)}, which is not a "
             f"feature{hint} If not, declare it with a 'feature' line"
@@ -59,19 +67,7 @@ def near_misses(ruleset: Ruleset, policy: Policy) -> Iterator[Finding]:
         yield Finding("near_miss", message, policy.source.line, policy.source.column)
 
 
-def require_policies(lowered: LoweredMember) -> None:
-    coverage, ruleset = coverage_for_policies(lowered), lowered.member.ruleset
-    for policy in ruleset.policies:
-        for finding in violations(coverage, policy):
-            lines = [
-                f"{ruleset.place(policy.source)}: {finding.message}",
-                *([] if finding.row is None else [f"for example: {spell_row(finding.row)}"]),
-                "change the rules or the policy; `treerules check` lists every such problem",
-            ]
-            raise RuleFileError("\n  ".join(lines))
-
-
-def _finding(
+def broken(
     policy: Policy, problem: str, rules: tuple[str, ...], row: Row, other_row: Row | None = None
 ) -> Finding:
     message = f"policy {spell_name(policy.name)} is broken: {problem}"
@@ -80,9 +76,17 @@ def _finding(
     )
 
 
-def _undecided(policy: Policy) -> Finding:
-    message = f"policy {spell_name(policy.name)} is undecided, as the search was given up"
+def undecided(policy: Policy, cause: str = "the search was given up") -> Finding:
+    message = f"policy {spell_name(policy.name)} is undecided, as {cause}"
     return Finding("unproved", message, policy.source.line, policy.source.column)
+
+
+def _unscored(ruleset: Ruleset, policy: MonotonePolicy) -> Iterator[Finding]:
+    for rule in ruleset.rules if ruleset.target.actions and not ruleset.to_learn else ():
+        if not rule.scores(ruleset.target):
+            cause = f"rule {spell_name(rule.name)} has no counts, and so no score"
+            yield undecided(policy, f"{cause}; `evaluate --update` counts, or give it 'p […]'")
+            return
 
 
 def _wrong_outcomes(coverage: Coverage, policy: OutcomePolicy) -> Iterator[Finding]:
@@ -93,19 +97,19 @@ def _wrong_outcomes(coverage: Coverage, policy: OutcomePolicy) -> Iterator[Findi
         try:
             found = coverage.free_box(intersection(scope, box), at)
         except Undecided:
-            yield _undecided(policy)
+            yield undecided(policy)
             return
         if found is not None:
             seen.add(at)
             problem = f"rule {spell_name(rules[at].name)} gives {spell_value(rules[at].outcome)}"
-            yield _finding(policy, problem, (rules[at].name,), witness(coverage, found))
+            yield broken(policy, problem, (rules[at].name,), witness(coverage, found))
 
 
 def _wrong_steps(coverage: Coverage, policy: PairPolicy) -> Iterator[Finding]:
     rules, seen = coverage.ruleset.rules, set()
     for at, (start, _), firing in breaking_steps(coverage, policy):
         if firing.witness is None:
-            yield _undecided(policy)
+            yield undecided(policy)
             return
         if firing.rule is not None and (pair := frozenset((at, firing.rule))) not in seen:
             seen.add(pair)
@@ -129,8 +133,8 @@ def _wrong_pairs(coverage: Coverage, policy: PairPolicy) -> Iterator[Finding]:
         reached = reach(policy, space, box)
         if only_neighbours:
             # Any fall is a fall between two neighbours.
-            top = (box[index] & space.axes[index].present).bit_length()
-            reached = reached | {index: space.along(reached, index) & 1 << top}
+            own = box[index] & space.axes[index].ranked
+            reached = reached | {index: space.along(reached, index) & own << 1 & ~own}
         for node in coverage.carving.cells_meeting(reached) if not is_empty(reached) else ():
             if node not in coverage.rule_at:
                 continue
@@ -157,4 +161,4 @@ def _pair_finding(
     problem += f" (rules {' and '.join(map(spell_name, names))})"
     changed = witness(coverage, {index: end} | arrival)
     row = changed | {policy.feature: coverage.space.axes[index].example(start)}
-    return _finding(policy, problem, names, row, changed)
+    return broken(policy, problem, names, row, changed)

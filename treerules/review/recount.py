@@ -4,11 +4,12 @@ from dataclasses import replace
 
 from treerules.model.counting import with_counts
 from treerules.model.dataset import Dataset
+from treerules.model.language.gaps import with_gap_rates
 from treerules.model.rule_model import Member, RuleModel
 from treerules.model.rules import Ruleset
 from treerules.model.runtime.predictor import Predictor
 from treerules.model.runtime.rows import rows_of
-from treerules.review.evaluate import Evaluation, Refit, ScoreChange
+from treerules.review.evaluation import Evaluation, Refit, ScoreChange
 
 
 def recounted(predictor: Predictor, dataset: Dataset, refit: bool) -> RuleModel:
@@ -16,7 +17,8 @@ def recounted(predictor: Predictor, dataset: Dataset, refit: bool) -> RuleModel:
     ruleset = model.only_ruleset("counting")
     fired = predictor.answers(rows_of(dataset)).found
     ruleset = with_counts(ruleset, fired, dataset, refit)
-    header = replace(model.header, text="", has_fresh_counts=True)
+    ruleset = replace(ruleset, features=with_gap_rates(ruleset.features, dataset, every=True))
+    header = replace(model.header, features=ruleset.features, text="", has_fresh_counts=True)
     return RuleModel(header, (Member(ruleset),))
 
 
@@ -25,7 +27,7 @@ def with_score_changes(evaluation: Evaluation, old: Ruleset, new: Ruleset) -> Ev
     changes = []
     for pair in zip(old.rules, new.rules, strict=True):
         before, after = (
-            dict(zip(old.target.labels, rule.scores(old.target), strict=True)) for rule in pair
+            dict(zip(old.target.labels, rule.scores(old.target), strict=False)) for rule in pair
         )
         if before != after:
             changes.append(ScoreChange(pair[0].name, before, after))

@@ -46,13 +46,14 @@ def gaps(coverage: Coverage) -> Iterator[Finding]:
     for at, box in enumerate(boxes, 1):
         near, conditions = _neighbour(coverage, box), _spell(coverage, box)
         test = f"if {conditions} then" if box else "always"
+        outcome = "learn" if near.is_to_learn else spell_value(near.outcome)
         yield Finding(
             "gap",
             f"no rule fires when {conditions}" if box else "no rule ever fires",
             near.source.line,
             near.source.column,
             row=witness(coverage, box),
-            fix=f"rule {unused_name(f'gap_{at}', taken)}: {test} {spell_value(near.outcome)}",
+            fix=f"rule {unused_name(f'gap_{at}', taken)}: {test} {outcome}",
         )
 
 

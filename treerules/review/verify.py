@@ -141,8 +141,11 @@ class _Judge:
         }
         if program.rule_names:
             self._expected["rule"] = [program.rule_names[at] for at in index.tolist()]
+        if program.reasons:
+            self._expected["reason"] = [program.reasons[at] for at in index.tolist()]
         if self._labels:
-            self._expected |= dict(enumerate(scores[index].T.tolist()))
+            known = np.where(np.isnan(scores), np.array(None), scores)
+            self._expected |= dict(enumerate(known[index].T.tolist()))
 
     def judged(self, results: RunResults) -> Run:
         engine, rows, outputs = results

@@ -3,25 +3,23 @@
 A subtree keeps to its own band of rows and lies right of its root, so nothing can overlap.
 """
 
-import colorsys
 import heapq
 from dataclasses import dataclass
 
+from treerules.common.wording import figure, percent, plural
 from treerules.exporters.pictures.outline import Outline, OutlineNode, edge_text
-from treerules.model.features import Target
-from treerules.model.language.spelling import spell_number, text_width, visible
+from treerules.exporters.pictures.shading import EVENT_COLOUR, Shading, colour_of
+from treerules.model.language.spelling import text_width, visible
 
 FONT_SIZE = 12
 BOX_HEIGHT, ROW_HEIGHT, BAR_HEIGHT, PADDING, MARGIN = 44, 54, 5, 8, 12
 LEGEND_HEIGHT = 20
 MAX_TEXT, MAX_RULE_TEXT = 44, 120
-# Okabe and Ito's colours, which stay apart for colour-blind readers.
-PALETTE = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442", "#555555")
 
 
 @dataclass(frozen=True)
 class PlacedNode:
-    """`y` is its middle. `mix` is each class's colour, start and share. `edge` ends at its left."""
+    """`y` is its middle. `mix` is each bar's colour, start and share. `edge` ends at its left."""
 
     node: int
     parent: int | None
@@ -31,7 +29,8 @@ class PlacedNode:
     title: str
     detail: str
     mix: list[tuple[str, float, float]]
-    colour: str | None
+    fill: str
+    line: str
     edge_label: str
     full_condition: str
     edge: list[tuple[float, float]]
@@ -43,13 +42,7 @@ class Drawing:
     height: float
     boxes: list[PlacedNode]
     legend: list[tuple[float, float, str, str]]
-
-
-def colour_of(index: int) -> str:
-    if index < len(PALETTE):
-        return PALETTE[index]
-    red, green, blue = colorsys.hls_to_rgb(index * 0.381966 % 1, 0.4 + index % 3 / 10, 0.6)
-    return f"#{int(red * 255):02x}{int(green * 255):02x}{int(blue * 255):02x}"
+    captions: list[tuple[float, str]]
 
 
 def _width(text: str) -> float:
@@ -83,37 +76,44 @@ def _opened(outline: Outline, max_leaves: int) -> set[int]:
     return opened
 
 
-def _detail(node: OutlineNode) -> str:
-    counts = node.counts or ()
-    noun = "row" if sum(counts) == 1 else "rows"
-    size = f"{spell_number(round(sum(counts), 2))} {noun}" if counts else ""
-    if 1 < len(counts) <= 4:
-        size = " / ".join(spell_number(round(count, 2)) for count in counts)
-    return " · ".join(filter(None, [node.rule and _short(node.rule), size]))
+def _detail(outline: Outline, node: OutlineNode) -> str:
+    counts, labels = node.counts or (), outline.target.labels
+    size, level = plural(round(sum(counts), 2), "row") if counts else "", ""
+    if outline.event and node.level is not None:
+        level = f"{percent(node.level)} {_short(outline.event.label)}"
+    elif node.level is not None and node.children:
+        level = f"mean {figure(node.level)}"
+    elif labels and any(counts):
+        level = f"{percent(max(counts) / sum(counts))} {_short(labels[counts.index(max(counts))])}"
+    return " · ".join(filter(None, [node.rule and _short(node.rule), size, level]))
 
 
-def _mix(counts: tuple[float, ...]) -> list[tuple[str, float, float]]:
-    total, start, mix = sum(counts), 0.0, []
+def _mix(outline: Outline, node: OutlineNode) -> list[tuple[str, float, float]]:
+    if outline.event:
+        return [(EVENT_COLOUR, 0.0, node.level)] if node.level else []
+    counts, start, mix = (node.counts or ()) if outline.target.labels else (), 0.0, []
     for index, count in enumerate(counts):
         if count:
-            mix.append((colour_of(index), start, count / total))
-            start += count / total
+            mix.append((colour_of(index), start, count / sum(counts)))
+            start += count / sum(counts)
     return mix
 
 
-def _legend(target: Target, width: float) -> list[tuple[float, float, str, str]]:
-    legend, x, y = [], float(MARGIN), MARGIN + LEGEND_HEIGHT / 2
-    for index, label in enumerate(target.labels):
-        size = _width(_short(label)) + 30
+def _legend(
+    key: list[tuple[str, str]], width: float, top: float
+) -> list[tuple[float, float, str, str]]:
+    legend, x, y = [], float(MARGIN), top + MARGIN + LEGEND_HEIGHT / 2
+    for colour, text in key:
+        size = _width(text) + 30
         if x > MARGIN and x + size > width:
             x, y = MARGIN, y + LEGEND_HEIGHT
-        legend.append((x, y, colour_of(index), _short(label)))
+        legend.append((x, y, colour, text))
         x += size
     return legend
 
 
 def lay_out(outline: Outline, max_leaves: int) -> Drawing:
-    nodes, target, opened = outline.nodes, outline.target, _opened(outline, max_leaves)
+    nodes, opened = outline.nodes, _opened(outline, max_leaves)
     shown = [at for at, node in nodes.items() if node.parent is None or node.parent in opened]
     left, widths, texts = {0: float(MARGIN)}, {}, {}
     for at in shown:
@@ -121,15 +121,22 @@ def lay_out(outline: Outline, max_leaves: int) -> Drawing:
         title = _short(node.feature if node.children else node.outcome)
         if node.children and at not in opened:
             title += " …"
-        texts[at] = title, _detail(node)
+        texts[at] = title, _detail(outline, node)
         widths[at] = max(_width(title) * 1.1, _width(texts[at][1]), 40) + 2 * PADDING
         if at in opened:
             reach = max(_width(_edge_label(outline, nodes[child])) for child in node.children)
             left |= dict.fromkeys(node.children, left[at] + widths[at] + reach + 3 * PADDING)
     width = max(left[at] + widths[at] for at in shown) + MARGIN
-    legend = _legend(target, max(width, 400))
+    captions = [
+        (MARGIN + (at + 0.7) * LEGEND_HEIGHT, _short(text, MAX_RULE_TEXT))
+        for at, text in enumerate(outline.captions)
+    ]
+    width = max([width, *(1.1 * _width(text) + 2 * MARGIN for _, text in captions)])
+    levels = sorted(level for at in shown if (level := nodes[at].level) is not None)
+    shading = Shading(outline, levels[:1] + levels[-1:])
+    legend = _legend(shading.key(_short), max(width, 400), len(captions) * LEGEND_HEIGHT)
     width = max([width, *(x + _width(text) + 30 for x, _, _, text in legend)])
-    top = MARGIN + (legend[-1][1] if legend else 0)
+    top = MARGIN + (legend[-1][1] if legend else len(captions) * LEGEND_HEIGHT)
     ends = [at for at in shown if at not in opened]
     middle = {at: top + (row + 0.5) * ROW_HEIGHT for row, at in enumerate(ends)}
     for at in reversed(shown):
@@ -147,7 +154,6 @@ def lay_out(outline: Outline, max_leaves: int) -> Drawing:
                 (bend, middle[at]),
                 (left[at], middle[at]),
             ]
-        is_labelled = target.labels and not node.children
         boxes.append(
             PlacedNode(
                 at,
@@ -156,11 +162,11 @@ def lay_out(outline: Outline, max_leaves: int) -> Drawing:
                 middle[at],
                 widths[at],
                 *texts[at],
-                _mix(node.counts or ()) if target.labels else [],
-                colour_of(target.labels.index(node.outcome)) if is_labelled else None,
+                _mix(outline, node),
+                *shading.colours(node),
                 _edge_label(outline, node) if edge else "",
                 node.condition,
                 edge,
             )
         )
-    return Drawing(width, top + len(ends) * ROW_HEIGHT + MARGIN, boxes, legend)
+    return Drawing(width, top + len(ends) * ROW_HEIGHT + MARGIN, boxes, legend, captions)

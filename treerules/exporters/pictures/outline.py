@@ -1,13 +1,17 @@
 """A tree in words, from which every picture of it is made."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
+from treerules.common.wording import percent
 from treerules.model.algebra.axes import CategoryAxis, atoms_in
+from treerules.model.events import Event, event_of
 from treerules.model.features import Feature, Label, Target
+from treerules.model.language.checksum import has_stale_counts
 from treerules.model.language.spelling import (
     spell_condition,
     spell_name,
@@ -29,7 +33,8 @@ RULES_PER_FORK = 50
 class OutlineNode:
     """`condition` leads here, and `key` is its one category if it has just one.
 
-    `counts` are None where they are not known. `rule` names a plan's leaf.
+    `counts` are None where they are not known. `rule` names a plan's leaf. `level` is the event's
+    rate or the mean prediction, there or in the rule that the leaf is a part of.
     """
 
     parent: int | None
@@ -43,6 +48,7 @@ class OutlineNode:
     children: list[int] = field(default_factory=list)
     # Its branches are whole rules, of which the first that matches is taken.
     is_ordered: bool = False
+    level: float | None = None
 
 
 @dataclass(frozen=True)
@@ -51,6 +57,9 @@ class Outline:
 
     target: Target
     nodes: dict[int, OutlineNode]
+    event: Event | None = None
+    # What is done to how many, and what that catches.
+    captions: tuple[str, ...] = ()
 
     def to_text(self) -> str:
         lines = []
@@ -100,7 +109,7 @@ def outline_of(program: Program) -> Outline:
     """The tree as it was grown if there is one, and otherwise the plan."""
     member = program.members[0].member
     grown = member.grown if member.grown and not member.ruleset.n_ordered else None
-    return outline_of_tree(grown) if grown else outline_of_plan(program)
+    return _shaded(outline_of_tree(grown), program) if grown else outline_of_plan(program)
 
 
 def outline_of_tree(tree: Tree) -> Outline:
@@ -133,7 +142,42 @@ def outline_of_plan(program: Program) -> Outline:
         node.counts = None if parts or np.isnan(total).any() else tuple(np.round(total, 9).tolist())
     if lowered.member.ruleset.n_ordered:
         nodes = _behind_ordered_rules(nodes, lowered.member.ruleset, len(plan.answer))
-    return Outline(program.target, nodes)
+    return _shaded(Outline(program.target, nodes), program)
+
+
+def _shaded(outline: Outline, program: Program) -> Outline:
+    """With its event, its captions and each node's level."""
+    (ruleset,), event, nodes = program.model.rulesets, event_of(program.model), outline.nodes
+    named = {rule.name: rule for rule in ruleset.rules}
+    for node in reversed(nodes.values()):
+        counts = node.counts or (named[node.rule].counts if node.rule else None)
+        if event and counts and any(counts):
+            node.level = counts[event.at] / sum(counts)
+        elif outline.target.is_number and node.outcome is not None:
+            node.level = float(node.outcome)
+        elif outline.target.is_number and node.counts and any(node.counts):
+            below = [nodes[child] for child in node.children]
+            if all(own.counts and own.level is not None for own in below):
+                node.level = sum(sum(n.counts or ()) * (n.level or 0) for n in below) / sum(
+                    node.counts
+                )
+    is_counted = all(rule.counts for rule in ruleset.rules) and not has_stale_counts(program.model)
+    captions = tuple(_captions(ruleset, event)) if event and is_counted else ()
+    return replace(outline, event=event, captions=captions)
+
+
+def _captions(ruleset: Ruleset, event: Event) -> Iterator[str]:
+    counts = np.array([rule.counts for rule in ruleset.rules])
+    for decision in (ruleset.target.actions or (event.label,)) if counts[:, event.at].any() else ():
+        own = counts[[rule.outcome == decision for rule in ruleset.rules]]
+        said = (
+            spell_value(decision) if ruleset.target.actions else f"predicts {spell_value(decision)}"
+        )
+        yield (
+            f"{said} for {percent(own.sum() / counts.sum())} of rows, which hold "
+            f"{percent(own[:, event.at].sum() / counts[:, event.at].sum())} of the "
+            f"{spell_value(event.label)}"
+        )
 
 
 def _without_gaps(nodes: dict[int, OutlineNode], plan: Plan) -> dict[int, OutlineNode]:
@@ -174,6 +218,10 @@ def _behind_ordered_rules(
         details = {"outcome": node.outcome, "counts": node.counts, "rule": node.rule}
         add(at or offset, parent, node.condition or "else", feature=node.feature, **details)
         nodes[at or offset].key = node.key if at else "else"
+    for node in reversed(nodes.values()):
+        below = [nodes[child].counts for child in node.children]
+        if node.is_ordered and all(below):
+            node.counts = tuple(np.sum(np.array(below), axis=0).round(9).tolist())
     return nodes
 
 

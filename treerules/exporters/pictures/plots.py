@@ -7,6 +7,7 @@ from typing import Any
 from treerules.common.errors import TreerulesError
 from treerules.exporters.pictures import layout
 from treerules.exporters.pictures.outline import Outline
+from treerules.exporters.pictures.shading import GREY, PALETTE
 
 # matplotlib's own font has no Chinese, Japanese or Korean, so it falls back on any of these.
 WIDE_FONTS = (
@@ -51,17 +52,20 @@ def draw_tree(outline: Outline, max_leaves: int, axes: Any = None, in_pyplot: bo
         size = 0.95 * layout.FONT_SIZE * scale
         axes.text(x, y, text, family=family, fontsize=size, parse_math=False, usetex=False, **style)
 
+    for y, caption in drawing.captions:
+        write(layout.MARGIN, y, caption)
     for x, y, colour, label in drawing.legend:
-        axes.add_patch(Rectangle((x, y - 6), 12, 12, color=colour))
+        axes.add_patch(Rectangle((x, y - 6), 12, 12, fc=colour, ec=GREY, lw=scale))
         write(x + 16, y + 4, label)
     for box in drawing.boxes:
         top = box.y - layout.BOX_HEIGHT / 2
         if box.edge:
-            axes.plot(*zip(*box.edge, strict=True), color="#8a9199", linewidth=scale)
+            axes.plot(*zip(*box.edge, strict=True), color=GREY, linewidth=scale)
             write(box.x - layout.PADDING, box.y - 5, box.edge_label, ha="right")
-        fill, line = (box.colour + "26", box.colour) if box.colour else ("#f6f7f9", "#8a9199")
         axes.add_patch(
-            Rectangle((box.x, top), box.width, layout.BOX_HEIGHT, fc=fill, ec=line, lw=scale)
+            Rectangle(
+                (box.x, top), box.width, layout.BOX_HEIGHT, fc=box.fill, ec=box.line, lw=scale
+            )
         )
         bar = top + layout.BOX_HEIGHT - layout.BAR_HEIGHT
         for colour, start, share in box.mix:
@@ -73,7 +77,7 @@ def draw_tree(outline: Outline, max_leaves: int, axes: Any = None, in_pyplot: bo
             box.title,
             weight="bold" if box.title.isascii() else None,
         )
-        write(box.x + layout.PADDING, top + 32, box.detail, color="#4a5058")
+        write(box.x + layout.PADDING, top + 32, box.detail, color="#30353b")
     return axes
 
 
@@ -88,9 +92,9 @@ def draw_curve(
     axes = axes or _new_axes(7, 4.5, in_pyplot)
     leaves, scores, errors = zip(*points, strict=True)
     axes.errorbar(
-        leaves, scores, errors, marker="o", markersize=3, color=layout.PALETTE[0], elinewidth=0.6
+        leaves, scores, errors, marker="o", markersize=3, color=PALETTE[0], elinewidth=0.6
     )
-    axes.axvline(chosen, color=layout.PALETTE[1], label=f"this model: {chosen:,} leaves")
+    axes.axvline(chosen, color=PALETTE[1], label=f"this model: {chosen:,} leaves")
     axes.set(xscale="log", xlabel="leaves", ylabel=metric)
     axes.xaxis.set_major_formatter("{x:,.0f}")
     axes.grid(alpha=0.3)

@@ -16,7 +16,11 @@ def _dot_string(*lines: str) -> str:
 
 
 _TEMPLATES = Templates(
-    {"px": lambda length: f"{length:.1f}".removesuffix(".0"), "dot": _dot_string}
+    {
+        "px": lambda length: f"{length:.1f}".removesuffix(".0"),
+        "dot": _dot_string,
+        "lines": lambda lines: _dot_string(*lines),
+    }
 )
 
 

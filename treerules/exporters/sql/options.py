@@ -22,6 +22,10 @@ class SqlStyle(TypedDict, total=False):
     rule_column: Annotated[
         str | None, Option("rule", "The name of the rule's column; '' for none.", metavar="NAME")
     ]
+    reason_column: Annotated[
+        str | None,
+        Option("reason", "The name of the column for `because`; '' for none.", metavar="NAME"),
+    ]
 
 
 class SqlShape(SqlStyle, total=False):
@@ -34,11 +38,14 @@ class SqlShape(SqlStyle, total=False):
         Option(
             "prediction",
             "Which bare expression to write.",
-            ("prediction", "rule", "probability"),
+            ("prediction", "rule", "reason", "probability"),
             flag="--expression",
         ),
     ]
-    label: Annotated[Label | None, Option(None, "Whose probability the bare expression gives.")]
+    label: Annotated[
+        Label | None,
+        Option(None, "Whose probability the bare expression gives; by default, the event's."),
+    ]
     probabilities: Annotated[bool, Option(False, "Add a column for each label's score.")]
     probability_prefix: Annotated[str, Option("p_", "Before the label in a score's column name.")]
     check_size: Annotated[bool, Option(True, "Refuse SQL longer than the engine takes by default.")]

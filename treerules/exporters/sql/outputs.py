@@ -44,11 +44,19 @@ class Expressions:
             return self._score(output)
         if output == "rule":
             return self._case(self._program.members[0], self._program.rule_names)
+        if output == "reason":
+            if not self._program.reasons:
+                raise TreerulesError("no rule says 'because', so there is no reason to give")
+            return self._case(self._program.members[0], self._program.reasons)
         return self._prediction()
 
-    def _case(self, member: LoweredMember, values: Sequence[Label | float]) -> str:
+    def _case(self, member: LoweredMember, values: Sequence[Label | float | None]) -> str:
         cases = self._rule_cases or PlanCases(member.chains, self._predicates)
-        return cases.case([result_literal(value, self._dialect) for value in values])
+        # NaN is the score of a rule that has none.
+        known = (None if value != value else value for value in values)
+        return cases.case(
+            ["NULL" if v is None else result_literal(v, self._dialect) for v in known]
+        )
 
     def _total(self, group: Group, column: int) -> str:
         return TEMPLATES.render(

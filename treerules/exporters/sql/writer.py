@@ -24,10 +24,11 @@ from treerules.model.runtime.program import Program
 
 
 def output_names(program: Program, dialect: Dialect, options: SqlOptions) -> dict[Output, str]:
-    """The column for "prediction", "rule" and each label's index. None takes a feature's name."""
+    """The column for each named output and each label's index. None takes a feature's name."""
     wanted: dict[Output, str | None] = {
         "prediction": options["prediction_column"],
         "rule": options["rule_column"] if program.rule_names else None,
+        "reason": options["reason_column"] if program.reasons else None,
     }
     if options["probabilities"]:
         program.target.require_labels()
@@ -65,6 +66,7 @@ def write_sql(program: Program, given: Mapping[str, Any]) -> str:
         for key, asked in (
             ("prediction", options["prediction_column"]),
             ("rule", options["rule_column"]),
+            ("reason", options["reason_column"]),
         ):
             if names.get(key, asked) != asked:
                 notify(f"the name {asked!r} is not free, so that output is {names[key]!r}")
@@ -99,6 +101,7 @@ def write_sql(program: Program, given: Mapping[str, Any]) -> str:
 
 def _label_index(target: Target, label: Label | None) -> int:
     target.require_labels()
+    label = target.event if label is None else label
     if label is None and len(target.labels) == 2:
         return 1
     return target.index_of(label, "label")

@@ -1,14 +1,24 @@
 """SQL as an importer."""
 
+from collections.abc import Mapping, Sequence
 from typing import Annotated, TypedDict
 
 from treerules.common.errors import notify
 from treerules.common.files import read_text
-from treerules.common.options import Option
+from treerules.common.options import Option, named_values
+from treerules.data.categories import integer_in
 from treerules.exporters.sql.options import DIALECT_HELP
 from treerules.importers.importer import Importer
 from treerules.model.algebra.coverage import Coverage
+from treerules.model.features import Label
 from treerules.model.rule_model import RuleModel
+
+
+def _labels(text: str) -> list[Label]:
+    """Typed as a file's column of them would be."""
+    words = [word.strip() for word in text.split(",")]
+    are_whole = all(integer_in(word) is not None for word in words)
+    return [integer_in(word) or 0 for word in words] if are_whole else list(words)
 
 
 class SqlImportOptions(TypedDict, total=False):
@@ -17,6 +27,16 @@ class SqlImportOptions(TypedDict, total=False):
         Option(None, f"For SQL. {DIALECT_HELP} By default, the one in an export, or duckdb."),
     ]
     column: Annotated[str | None, Option(None, "For SQL: the output of the SELECT to read.")]
+    observed: Annotated[
+        Mapping[str, Sequence[Label]] | None,
+        Option(
+            None,
+            "For SQL: a column of outcomes, with its labels. The SQL's results become actions.",
+            metavar="COLUMN=LABEL,…",
+            from_text=named_values(_labels),
+        ),
+    ]
+    event: Annotated[Label | None, Option(None, "For SQL: the label that matters.")]
 
 
 class SqlFileOptions(SqlImportOptions, total=False):
@@ -36,7 +56,7 @@ def _read(path: str, options: SqlFileOptions) -> RuleModel:
     from treerules.model.language.parser import parse_rules
 
     like = parse_rules(read_text(name), name) if (name := options["like"]) else None
-    model = read_sql(read_text(path), options["dialect"], like, options["column"], path)
+    model = read_sql(read_text(path), options, like, path)
     if Coverage.of(model.rulesets[0]).gaps:
         notify(f"{path} gives NULL for some rows, which `treerules check` shows as gaps")
     return model

@@ -1,6 +1,7 @@
 """Reads a CASE expression, with its first-match order and NULL logic, into ordered rules."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
@@ -20,24 +21,24 @@ from treerules.importers.sql.cases import case_of, cases_in, comparisons_in
 from treerules.importers.sql.domains import Domains
 from treerules.importers.sql.terms import unsupported
 from treerules.model.algebra.boxes import Space
-from treerules.model.features import Kind, Target
+from treerules.model.events import with_event
+from treerules.model.features import Kind, Label, Target
 from treerules.model.rule_model import READ_FROM_SQL, RuleModel
 from treerules.model.rules import Rule, Ruleset
 
 
 def read_sql(
     text: str,
-    dialect_name: str | None,
+    options: Mapping[str, Any],
     like_model: RuleModel | None,
-    column: str | None,
     path: str = "<sql>",
 ) -> RuleModel:
     """Rows for which the SQL gives NULL are left as gaps."""
     like = like_model.only_ruleset("reading SQL back") if like_model else None
-    dialect = dialect_named(dialect_name or declared_dialect(text) or "duckdb")
+    dialect = dialect_named(options["dialect"] or declared_dialect(text) or "duckdb")
     statement = parse_statement(without_dbt(text.removeprefix("\ufeff")), dialect, path)
     try:
-        name, expression = _output(statement, column)
+        name, expression = _output(statement, options["column"])
         _normalise(expression, dialect)
         top = case_of(expression)
         cases = list(cases_in(top))
@@ -57,7 +58,8 @@ def read_sql(
         branches = branches_of(top, space, tests)
         if not any(branch.boxes and branch.result is not None for branch in branches):
             raise SqlError("the expression is NULL on every row")
-        target, label_for = _target(name, [branch.result for branch in branches], like)
+        results = [branch.result for branch in branches]
+        target, label_for = _target(name, results, like, options["observed"])
     except SqlError as error:
         raise SqlError(f"{path}: {error}") from None
     except RecursionError:
@@ -79,6 +81,8 @@ def read_sql(
                 f"{path}: the rules equal the SQL only if {comparison.operand.name!r} has no "
                 f"time of day"
             )
+    if options["event"] is not None:
+        target = with_event(target, options["event"])
     rules = tuple(_rules(branches, space, label_for, path))
     ruleset = Ruleset(target, features, rules, path=path).without_unused_features()
     return RuleModel.of(ruleset, (READ_FROM_SQL,))
@@ -148,17 +152,55 @@ def _normalise(expression: Expression, dialect: Dialect) -> None:
 
 
 def _target(
-    name: str | None, results: list[Any], like: Ruleset | None
+    name: str | None,
+    results: list[Any],
+    like: Ruleset | None,
+    observed: Mapping[str, Sequence[Label]] | None,
 ) -> tuple[Target, dict[Any, Any]]:
     """The target, and the outcome for each of the SQL's results."""
+    lent = like.target if like else None
+    outcomes = (
+        _observed(observed) if observed is not None else lent if lent and lent.actions else None
+    )
+    if outcomes is None:
+        target, label_for = _said(name, results, lent)
+        return replace(target, event=lent.event if lent else None), label_for
+    said, label_for = _said(
+        name, results, Target("", outcomes.actions) if outcomes.actions else None
+    )
+    if said.is_number:
+        raise SqlError("its results are fractions, so they cannot be actions")
+    # What ELSE gives is the action that is left for most rows, and so comes last.
+    in_order = dict.fromkeys(label_for[own] for own in results if own not in (None, results[-1]))
+    actions = dict.fromkeys([*outcomes.actions, *in_order, *said.labels])
+    return Target(
+        outcomes.name, outcomes.labels, event=outcomes.event, actions=tuple(actions)
+    ), label_for
+
+
+def _observed(given: Mapping[str, Sequence[Label]]) -> Target:
+    name, labels = next(iter(given.items()), ("", ()))
+    distinct = () if isinstance(labels, str) else tuple(dict.fromkeys(labels))
+    kinds = set(map(type, distinct))
+    if len(given) != 1 or len(distinct) < 2 or kinds not in ({str}, {int}, {bool}):
+        raise SqlError(
+            "observed must name one column with two or more labels of one type, as in "
+            "{'risk': ['bad', 'good']} (--observed risk=bad,good)"
+        )
+    return Target(str(name), distinct)
+
+
+def _said(
+    name: str | None, results: list[Any], like: Target | None
+) -> tuple[Target, dict[Any, Any]]:
     given = list(dict.fromkeys(result for result in results if result is not None))
     types = {type(result) for result in results if result is not None}
-    name = like.target.name if like else name or "prediction"
-    if types <= {int, float} and (like.target.is_number if like else float in types):
+    name = like.name if like else name or "prediction"
+    if types <= {int, float} and (like.is_number if like else float in types):
         if not all(abs(result) < float("inf") for result in given):
             raise SqlError("a prediction must be a finite number")
         return Target(name), {result: float(result) for result in given}
-    known = like.target.labels if like else ()
+    known = like.labels if like else ()
     if known and isinstance(known[0], bool) and set(given) <= {0, 1}:
         return Target(name, known), {result: bool(result) for result in given}
     types.update(map(type, known))

@@ -11,16 +11,11 @@ from treerules.learning.lists.searcher import Searcher
 from treerules.learning.repeats import feature_keys, scrambled
 from treerules.learning.rulemaking import FinishedTree, numbered, short_value
 from treerules.learning.sizing import SizedTree
-from treerules.model.algebra.coverage import Coverage
-from treerules.model.algebra.policy_pairs import breaking_steps
+from treerules.model.algebra.policy_pairs import keeps_all
 from treerules.model.conditions import Condition
-from treerules.model.counting import with_counts
+from treerules.model.counting import fired_on, with_counts
 from treerules.model.dataset import Column, Dataset
-from treerules.model.rule_model import RuleModel
 from treerules.model.rules import Rule, Ruleset
-from treerules.model.runtime.predictor import Predictor
-from treerules.model.runtime.program import Program
-from treerules.model.runtime.rows import rows_of
 from treerules.model.simplify.forms import to_list
 
 MAX_ROWS_SEARCHED = 100_000
@@ -33,7 +28,7 @@ def learned_list(
     finished: FinishedTree, sized: SizedTree, outcomes: Column, threads: int
 ) -> Ruleset:
     """`outcomes` are those that the tree grew on, in which a heavy tail may be drawn in."""
-    exclusive = finished.ruleset or finished.tree.to_ruleset()[0]
+    exclusive = finished.spelled
     # Pooling counts could break a monotone constraint.
     keep = finished.keep if finished.ruleset and not exclusive.policies else "scores"
     start, found = to_list(exclusive, keep), None
@@ -60,9 +55,7 @@ def _searched(
     boxes = [searcher.space.box(rule.conditions) for rule in start.rules if rule.is_ordered]
     found = searcher.searched(boxes, np.arange(len(source_rows)), price, n_moves)
     ruleset = _fitted(exact_conditions(searcher, found), finished)
-    policies = finished.recipe.policies
-    is_broken = any(any(breaking_steps(Coverage.of(ruleset), policy)) for policy in policies)
-    return None if is_broken or not ruleset.n_ordered else ruleset
+    return ruleset if ruleset.n_ordered and keeps_all(ruleset, finished.recipe.policies) else None
 
 
 def _in_a_fixed_order(rows: Dataset) -> Array:
@@ -85,8 +78,7 @@ def _fitted(conditions: list[tuple[Condition, ...]], finished: FinishedTree) -> 
         rules = [Rule(str(at), own, blank, is_ordered=True) for at, own in enumerate(conditions)]
         rules.append(Rule("otherwise", (), blank, is_otherwise=True))
         ruleset = Ruleset(rows.target, rows.features, tuple(rules), recipe.policies)
-        predictor = Predictor(Program(RuleModel.of(ruleset)), may_interpret=False)
-        fired = predictor.answers(rows_of(rows)).found
+        fired = fired_on(ruleset, rows)
         sizes = np.bincount(fired, minlength=len(rules))
         if not conditions or sizes.min() >= recipe.growth.min_samples_leaf:
             break

@@ -5,6 +5,7 @@ import numpy as np
 from treerules.common.arrays import Array
 from treerules.learning.grow.thresholds import thresholds_for
 from treerules.learning.lists.searcher import Found, Searcher
+from treerules.learning.steps import lowered
 from treerules.model.algebra.axes import OrderedAxis, flags_of, lowest_atom
 from treerules.model.conditions import Condition
 
@@ -29,7 +30,11 @@ def exact_conditions(searcher: Searcher, found: Found) -> list[tuple[Condition, 
                 at_stake = np.flatnonzero(np.all([fired >= at, *others], axis=0))
                 column = rows.columns[index]
                 axis, mask = _placed(
-                    axis, mask, column[at_stake].astype(np.float64), gains[at_stake]
+                    axis,
+                    mask,
+                    column[at_stake].astype(np.float64),
+                    gains[at_stake],
+                    searcher.recipe.steps.get(axis.feature.name),
                 )
                 meets[index] = flags_of(mask, axis.n_atoms)[axis.atoms_of(column)]
             if mask != axis.full:
@@ -39,7 +44,9 @@ def exact_conditions(searcher: Searcher, found: Found) -> list[tuple[Condition, 
     return spelled[::-1]
 
 
-def _placed(axis: OrderedAxis, mask: int, values: Array, gains: Array) -> tuple[OrderedAxis, int]:
+def _placed(
+    axis: OrderedAxis, mask: int, values: Array, gains: Array, step: float | None
+) -> tuple[OrderedAxis, int]:
     """An axis with just the condition's own ends, and its mask there."""
     run, is_present = mask & axis.present, ~np.isnan(values)
     values, gains = values[is_present], gains[is_present]
@@ -48,17 +55,19 @@ def _placed(axis: OrderedAxis, mask: int, values: Array, gains: Array) -> tuple[
     low, high = axis.cuts[start - 1] if has_low else None, axis.cuts[stop - 1] if has_high else None
     if high is not None:
         inside = values > low if low is not None else np.ones(len(values), np.bool_)
-        high = _best_cut(axis, stop - 1, values[inside], gains[inside])
+        high = _best_cut(axis, stop - 1, values[inside], gains[inside], step)
     if low is not None:
         inside = values <= high if high is not None else np.ones(len(values), np.bool_)
-        low = _best_cut(axis, start - 1, values[inside], -gains[inside])
+        low = _best_cut(axis, start - 1, values[inside], -gains[inside], step)
     own = OrderedAxis(axis.feature, [cut for cut in (low, high) if cut is not None])
     run = own.present if high is None else own.up_to(high)
     run &= -1 if low is None else ~own.up_to(low)
     return own, run | own.missing if mask & axis.missing else run
 
 
-def _best_cut(axis: OrderedAxis, edge: int, values: Array, gains: Array) -> float:
+def _best_cut(
+    axis: OrderedAxis, edge: int, values: Array, gains: Array, step: float | None
+) -> float:
     """Within a bin of this edge, the cut with the most gain at or below it."""
     cut = axis.cuts[edge]
     distinct, index = np.unique(values[gains != 0], return_inverse=True)
@@ -74,7 +83,7 @@ def _best_cut(axis: OrderedAxis, edge: int, values: Array, gains: Array) -> floa
             values[values > cut].min(initial=np.inf),
         )
         if np.isinf([below, above]).all():
-            return cut
+            return float(lowered(np.array([cut]), step)[0])
     is_whole = bool((values == np.floor(values)).all())
     ends = np.array([below]), np.array([above])
-    return float(thresholds_for(axis.feature.kind, *ends, is_whole)[0])
+    return float(lowered(thresholds_for(axis.feature.kind, *ends, is_whole), step)[0])

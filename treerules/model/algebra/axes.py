@@ -56,6 +56,8 @@ class OrderedAxis:
         self.n_atoms = len(self.cuts) + 2
         self.missing = 1 << (self.n_atoms - 1) if feature.keeps_missing else 0
         self.present = (1 << (self.n_atoms - 1)) - 1
+        # The atoms that are in an order.
+        self.ranked = self.present
         self.full = self.present | self.missing
         self.full_span = Span(0, self.n_atoms - 1, self.n_atoms - 1 if self.missing else 0)
 
@@ -214,6 +216,7 @@ class CategoryAxis:
         self.other = 1 << feature.other_code if feature.keeps_other else 0
         self.missing = 1 << feature.missing_code if feature.keeps_missing else 0
         self.present = self.declared | self.other
+        self.ranked = self.declared
         self.full = self.present | self.missing
 
     def encode(self, condition: Condition) -> int:

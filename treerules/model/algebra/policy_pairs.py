@@ -1,6 +1,7 @@
 """When two regions, taken together, break a policy about scores."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 
 from treerules.model.algebra.axes import lowest_atom
 from treerules.model.algebra.boxes import Box, Space, intersection, intersects
@@ -8,22 +9,24 @@ from treerules.model.algebra.coverage import Coverage
 from treerules.model.algebra.firing import Firing, Firings
 from treerules.model.features import Target
 from treerules.model.policies import MonotonePolicy, UnusedPolicy
-from treerules.model.rules import Rule
+from treerules.model.rules import Rule, Ruleset
 
 PairPolicy = MonotonePolicy | UnusedPolicy
 
 
 def level(policy: MonotonePolicy, rule: Rule, target: Target) -> float:
-    """The score or prediction that a policy is about."""
+    """The score or prediction that a policy is about; NaN if the rule has none."""
     if policy.label is None:
         return float(rule.outcome)
-    return rule.scores(target)[target.labels.index(policy.label)]
+    scores = rule.scores(target)
+    return scores[target.labels.index(policy.label)] if scores else math.nan
 
 
 def disagree(policy: PairPolicy, target: Target, first: Rule, second: Rule) -> bool:
     """Whether the policy forbids a row to pass from the first rule to the second."""
     if isinstance(policy, UnusedPolicy):
-        return (first.outcome, first.scores(target)) != (second.outcome, second.scores(target))
+        one, other = ((own.outcome, own.because, own.scores(target)) for own in (first, second))
+        return one != other
     before, after = level(policy, first, target), level(policy, second, target)
     return after < before if policy.rising else after > before
 
@@ -33,8 +36,8 @@ def reach(policy: PairPolicy, space: Space, box: Box) -> Box:
     axis = space.index[policy.feature]
     mask = space.axes[axis].full
     if isinstance(policy, MonotonePolicy):
-        run = space.along(box, axis) & space.axes[axis].present
-        mask = space.axes[axis].present & -(2 << lowest_atom(run)) if run else 0
+        run = space.along(box, axis) & space.axes[axis].ranked
+        mask = space.axes[axis].ranked & -(2 << lowest_atom(run)) if run else 0
     return space.with_mask(box, axis, mask)
 
 
@@ -58,7 +61,7 @@ def breaking_steps(
     rules, target, firings = coverage.ruleset.rules, coverage.ruleset.target, Firings(coverage)
     index = coverage.space.index[policy.feature]
     axis = coverage.space.axes[index]
-    atoms = axis.present if isinstance(policy, MonotonePolicy) else axis.full
+    atoms = axis.ranked if isinstance(policy, MonotonePolicy) else axis.full
     for box, rule in coverage.claims():
         if rule is None:
             continue
@@ -69,3 +72,12 @@ def breaking_steps(
         for step in firings.steps_out(box, rule, index, atoms):
             for firing in firings.after_a_step(box, rule, index, step, is_wrong):
                 yield rule, step, firing
+
+
+def keeps_all(ruleset: Ruleset, policies: Sequence[PairPolicy]) -> bool:
+    """For sound rules. False if that is undecided."""
+    if not policies:
+        return True
+    coverage = Coverage.of(ruleset)
+    at_stake = (policy for policy in policies if policy.feature in coverage.space.index)
+    return not any(any(breaking_steps(coverage, policy)) for policy in at_stake)

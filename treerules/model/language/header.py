@@ -12,8 +12,10 @@ from treerules.model.language.tokens import (
     Mistake,
     category_in,
     category_of,
+    declared_category,
     number_of,
     position_in,
+    require_format_2,
     text_of,
 )
 from treerules.model.source import Source
@@ -50,14 +52,19 @@ def _require_one_per_label(token: Token, n_found: int, target: Target, what: str
         raise Mistake(token, f"found {n_found} {what}, but there must be {needed}")
 
 
-def read_weighting(node: SyntaxNode, target: Target) -> Target:
-    """Adds a `class weights` or a `costs` statement to the target."""
+def read_about_labels(node: SyntaxNode, target: Target, version: int) -> Target:
+    """Adds a `class weights`, `costs`, `event` or `actions` statement to the target."""
     statement, keyword, *lists = node
     what = statement.replace("_", " ")
     if target.is_number:
         raise Mistake(keyword, f"a number target has no {what}; remove this line")
-    if getattr(target, statement) is not None:
-        raise Mistake(keyword, f"{what} are given twice; remove one")
+    if getattr(target, statement) not in (None, ()):
+        raise Mistake(keyword, f"'{what}' is given twice; remove one")
+    if statement in ("event", "actions"):
+        require_format_2(keyword, version)
+        if statement == "event":
+            return replace(target, event=declared_category(lists[0], target.labels, "label"))
+        return replace(target, actions=tuple(_distinct(lists, "action")))
     rows = tuple(read_amounts(numbers, target, what) for numbers in lists)
     if statement == "class_weights":
         if not math.fsum(rows[0]):
@@ -79,8 +86,7 @@ def read_feature(node: SyntaxNode, source: Source, version: int) -> Feature:
     seen = set()
     for clause in clauses:
         if clause[0] != "stand_in":
-            if version < 2:
-                raise Mistake(clause[1], "this needs format 2; start the file with 'treerules 2'")
+            require_format_2(clause[1], version)
             feature = _with_reading(feature, clause)
     for _, word, value in (clause for clause in clauses if clause[0] == "stand_in"):
         if word.type in seen:

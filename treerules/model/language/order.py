@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from treerules.model.language.members import Statement
-from treerules.model.language.tokens import Mistake
+from treerules.model.language.tokens import Mistake, require_format_2
 from treerules.model.source import NOWHERE, Source
 
 
@@ -23,11 +23,11 @@ def read_order(
                     raise Mistake(
                         keyword, "ordered rules come before 'otherwise'; move this one up"
                     )
-        elif version < 2:
-            raise Mistake(keyword, "this needs format 2; start the file with 'treerules 2'")
-        elif (seen := unordered if node[2] else ordered).line:
+            continue
+        require_format_2(keyword, version)
+        if (seen := unordered if node[2] else ordered).line:
             raise Mistake(keyword, f"this heading already stands on line {seen.line}; remove one")
-        elif node[2]:
+        if node[2]:
             unordered = source
         elif rules or unordered.line:
             raise Mistake(

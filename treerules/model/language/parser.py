@@ -1,10 +1,9 @@
 """Reads a rule file into a model. Nothing in the file is ever executed."""
 
-import math
 import re
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from lark import Token
@@ -12,28 +11,26 @@ from lark import Token
 from treerules.common.errors import LimitError, RuleFileError
 from treerules.common.files import MAX_FILE_BYTES
 from treerules.model.conditions import Condition
-from treerules.model.features import Feature, Label, Target
+from treerules.model.features import Feature, Target
 from treerules.model.language.clauses import ConditionReader
 from treerules.model.language.header import (
-    read_amounts,
-    read_counts,
+    read_about_labels,
     read_feature,
     read_target,
-    read_weighting,
 )
 from treerules.model.language.members import Statement, read_link, read_members
 from treerules.model.language.order import read_order
+from treerules.model.language.statements import name_of, read_policy, read_rule
 from treerules.model.language.syntax import SyntaxNode, parse_syntax
-from treerules.model.language.tokens import Mistake, declared_category, number_of, text_of
+from treerules.model.language.tokens import Mistake, require_format_2
 from treerules.model.language.writer import MAX_RULES
-from treerules.model.policies import MonotonePolicy, OutcomePolicy, Policy, UnusedPolicy
 from treerules.model.rule_model import FORMAT_VERSION, Header, RuleModel
-from treerules.model.rules import Rule, Ruleset
+from treerules.model.rules import Ruleset
 from treerules.model.source import Source
 
-# Scores typed by hand are often rounded to two decimals.
-SCORE_SLACK = 0.005
-_SECTIONS = {"otherwise": "rule", "member": "rule", "heading": "rule", "class_weights": "costs"}
+_SECTIONS = dict.fromkeys(("otherwise", "member", "heading"), "rule") | dict.fromkeys(
+    ("class_weights", "costs", "event", "actions"), "about_labels"
+)
 _WORD = re.compile(r"\S")
 
 
@@ -112,14 +109,14 @@ def _read_statements(
     by_kind = defaultdict(list)
     for node, source in zip(statements, sources, strict=True):
         by_kind[_SECTIONS.get(node[0], node[0])].append((node, source))
-    version = statements[0][1]
+    opening, version = statements[0][1], int(statements[0][2])
     if not by_kind["target"]:
-        raise Mistake(version, 'the target is missing; add a line like: target churn: "no", "yes"')
+        raise Mistake(opening, 'the target is missing; add a line like: target churn: "no", "yes"')
     for kind in ("target", "ensemble"):
         if len(by_kind[kind]) > 1:
             raise Mistake(by_kind[kind][1][0][1], f"a file has one {kind}; remove this one")
     if not by_kind["rule"]:
-        raise Mistake(version, "there are no rules; add a line like: rule first: always …")
+        raise Mistake(opening, "there are no rules; add a line like: rule first: always …")
     members = [(node, source) for node, source in by_kind["rule"] if node[0] == "member"]
     for kind, named in (
         ("feature", by_kind["feature"]),
@@ -128,105 +125,58 @@ def _read_statements(
     ):
         _require_unique_names([node for node, _ in named], kind)
     target = read_target(*by_kind["target"][0])
-    for node, source in by_kind["costs"]:
+    for node, source in by_kind["about_labels"]:
         notes = (*target.source.comments_before, *source.comments_before, source.comment_after)
         joined = replace(target.source, comments_before=tuple(filter(None, notes)))
-        target = replace(read_weighting(node, target), source=joined)
-    features = tuple(
-        read_feature(node, source, int(statements[0][2])) for node, source in by_kind["feature"]
-    )
+        target = replace(read_about_labels(node, target, version), source=joined)
+    features = tuple(read_feature(node, source, version) for node, source in by_kind["feature"])
     reader = ConditionReader({feature.name: feature for feature in features})
 
     def read_rules(body: Sequence[Statement], target: Target) -> Ruleset:
-        stated, n_ordered, headings = read_order(body, int(statements[0][2]))
+        stated, n_ordered, headings = read_order(body, version)
         _require_unique_names([node for node, _ in stated], "rule")
+        for word in _newer_words(node for node, _ in stated):
+            require_format_2(word, version)
+            if by_kind["ensemble"]:
+                raise Mistake(word, f"in an ensemble no one rule decides; remove '{word}'")
         rules = tuple(
-            _read_rule(node, source, target, reader, is_ordered=at < n_ordered)
+            read_rule(node, source, target, reader, is_ordered=at < n_ordered)
             for at, (node, source) in enumerate(stated)
         )
         return Ruleset(target, features, rules, path=path, headings=headings)
 
+    policies = tuple(
+        read_policy(node, source, target, reader, version) for node, source in by_kind["policy"]
+    )
     if by_kind["ensemble"]:
-        for node, _ in by_kind["policy"]:
-            raise Mistake(node[1], "policies cannot be proved for an ensemble; remove this one")
         heading = by_kind["ensemble"][0]
+        for node, _ in by_kind["policy"]:
+            require_format_2(node[1], version)
+        if target.actions:
+            raise Mistake(heading[0][1], "an ensemble takes no actions; `distill` it into rules")
         link = read_link(heading, target)
         added = read_members(heading[0][1], by_kind["rule"], link, target, read_rules)
-        return RuleModel(Header(target, features), added, link)
+        return RuleModel(Header(target, features, policies), added, link)
     for node, _ in members:
         raise Mistake(node[1], "members need a line above them like: ensemble: sum")
-    policies = tuple(
-        _read_policy(node, source, target, reader) for node, source in by_kind["policy"]
-    )
     return RuleModel.of(replace(read_rules(by_kind["rule"], target), policies=policies))
 
 
-def _name_of(statement: SyntaxNode) -> str:
-    return "otherwise" if statement[2] is None else text_of(statement[2])
+def _newer_words(rules: Iterable[SyntaxNode]) -> Iterator[Token]:
+    for *_, (_, outcome, because, _, _) in rules:
+        if outcome.type == "LEARN":
+            yield outcome
+        if because:
+            yield because[1]
 
 
 def _require_unique_names(statements: Sequence[SyntaxNode], kind: str) -> None:
     first_lines: dict[str, int] = {}
     for statement in statements:
-        if (name := _name_of(statement)) in first_lines:
+        if (name := name_of(statement)) in first_lines:
             problem = f"{kind} {name!r} already stands on line {first_lines[name]}"
             raise Mistake(statement[2] or statement[1], f"{problem}; rename or remove one")
         first_lines[name] = statement[1].line
     defaults = [statement[1] for statement in statements if statement[0] == "otherwise"]
     if len(defaults) > 1:
         raise Mistake(defaults[1], f"'otherwise' already stands on line {defaults[0].line}")
-
-
-def _read_outcome(token: Token, target: Target) -> Label | float:
-    if target.labels:
-        return declared_category(token, target.labels, "label")
-    if math.isinf(number := number_of(token)):
-        raise Mistake(token, "a prediction must be a finite number")
-    return number
-
-
-def _read_rule(
-    node: SyntaxNode, source: Source, target: Target, reader: ConditionReader, is_ordered: bool
-) -> Rule:
-    *tests, (_, outcome, counts, scores) = node[3:]
-    p = None
-    if scores is not None:
-        if target.is_number:
-            raise Mistake(scores[1], "a number target has no scores; remove 'p […]'")
-        p = read_amounts(scores, target, "scores")
-        if abs(sum(p) - 1) > SCORE_SLACK * len(p) or max(p) > 1:
-            raise Mistake(scores[1], f"scores must add up to 1, but these make {sum(p):g}")
-    conditions = reader.conditions(tests[0]) if tests else ()
-    return Rule(
-        _name_of(node),
-        conditions,
-        _read_outcome(outcome, target),
-        counts and read_counts(counts, target),
-        p,
-        node[0] == "otherwise",
-        reader.absorbed(tests[0]) if tests and len(conditions) < len(tests[0]) - 1 <= 100 else (),
-        source,
-        is_ordered,
-    )
-
-
-def _read_policy(
-    node: SyntaxNode, source: Source, target: Target, reader: ConditionReader
-) -> Policy:
-    name = _name_of(node)
-    match node[3]:
-        case "outcome_policy", conditions, never, outcome:
-            claimed = _read_outcome(outcome, target)
-            return OutcomePolicy(name, reader.conditions(conditions), claimed, bool(never), source)
-        case "monotone_policy", subject, _, direction, feature_name, _:
-            if target.is_number != (subject.type == "PREDICTION"):
-                wanted = "prediction" if target.is_number else "score of LABEL"
-                raise Mistake(subject, f"for this target, write '{wanted} never …'")
-            feature = reader.feature(feature_name)
-            if not feature.is_ordered:
-                raise Mistake(
-                    feature_name, f"a {feature.kind} cannot rise; name a number or a date"
-                )
-            label = declared_category(subject, target.labels, "label") if target.labels else None
-            return MonotonePolicy(name, feature.name, label, direction.type == "FALLS", source)
-    return UnusedPolicy(name, text_of(node[3][2]), source)

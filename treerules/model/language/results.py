@@ -10,7 +10,7 @@ from typing import Any
 from treerules.common.arguments import public
 from treerules.common.frames import frame_of
 from treerules.common.templates import Templates
-from treerules.common.wording import figure, plural
+from treerules.common.wording import figure, percent, plural
 from treerules.model.language.spelling import (
     spell_name,
     spell_row,
@@ -30,6 +30,8 @@ def jsonable(value: Any) -> Any:
         return {key: jsonable(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return list(map(jsonable, value))
+    if hasattr(value, "tolist"):
+        return jsonable(value.tolist())
     if isinstance(value, float) and not math.isfinite(value):
         return None if math.isnan(value) else str(value)
     return value.isoformat() if isinstance(value, date) else value
@@ -66,6 +68,7 @@ FILTERS: dict[str, Callable[..., str]] = {
     "value": spell_value,
     "row": spell_row,
     "figure": figure,
+    "percent": percent,
     "plural": plural,
     "aligned": aligned,
 }
@@ -78,6 +81,17 @@ def columns_of(kind: Any, items: Sequence[Any], **spell: Callable[[Any], str]) -
     for name, to_text in spell.items():
         columns[name] = [None if value is None else to_text(value) for value in columns[name]]
     return columns
+
+
+def spread_out(columns: Columns) -> Columns:
+    """With a column for each key of those that hold dicts, such as `sums amount`."""
+    spread: Columns = {}
+    for name, values in columns.items():
+        if values and isinstance(values[0], dict):
+            spread |= {f"{name} {key}": [own[key] for own in values] for key in values[0]}
+        else:
+            spread[name] = values
+    return spread
 
 
 class Result(ABC):

@@ -21,6 +21,11 @@ class Mistake(Exception):
         super().__init__(f"{token.line}:{token.column}: {message}")
 
 
+def require_format_2(token: Token, version: int) -> None:
+    if version < 2:
+        raise Mistake(token, "this needs format 2; start the file with 'treerules 2'")
+
+
 def text_of(token: Token) -> str:
     """A bare name, or the contents of quotes or backticks."""
     if token.type == "NAME":

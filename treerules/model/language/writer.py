@@ -28,7 +28,9 @@ MIN_CONDITION_BYTES = 10
 
 
 def _spell_result(rule: Rule) -> str:
-    result = spell_value(rule.outcome)
+    result = "learn" if rule.is_to_learn else spell_value(rule.outcome)
+    if rule.because is not None:
+        result += f" because {spell_value(rule.because)}"
     if rule.counts is not None:
         result += f" {spell_numbers(rule.counts)}"
     return result if rule.p is None else f"{result} p {spell_numbers(rule.p)}"
@@ -103,8 +105,19 @@ def write_rules(model: RuleModel) -> str:
 
 def _version(model: RuleModel) -> int:
     """The earliest format that can say it."""
-    has_readings = any(f.missing_codes or f.written for f in model.header.features)
-    return 2 if has_readings or any(ruleset.n_ordered for ruleset in model.rulesets) else 1
+    header, target = model.header, model.target
+    rising = (
+        header.feature_named[p.feature] for p in header.policies if isinstance(p, MonotonePolicy)
+    )
+    needs_2 = (
+        target.event is not None
+        or target.actions
+        or (model.link.adds and header.policies)
+        or not all(feature.is_ordered for feature in rising)
+        or any(feature.missing_codes or feature.written for feature in header.features)
+        or any(own.n_ordered or own.has_reasons or own.to_learn for own in model.rulesets)
+    )
+    return 2 if needs_2 else 1
 
 
 def _require_readable(n_rules: int, n_bytes: int) -> None:
@@ -119,6 +132,8 @@ def fingerprint(model: RuleModel) -> str:
     """Changes with anything a file says, but not with comments, layout or an order that is free."""
     target, features, link = model.target, model.header.feature_named, model.link
     lines = [repr((target.name, target.labels, target.class_weights, target.costs))]
+    if target.event is not None or target.actions:
+        lines.append(repr((target.event, target.actions)))
     lines += sorted(f"{name!r} {spell_declaration(feature)}" for name, feature in features.items())
     if link.kind.word:
         lines.append(f"{link.kind.word} {spell_numbers(link.base)} {link.second_wins_ties}")

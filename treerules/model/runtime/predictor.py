@@ -13,7 +13,7 @@ from treerules.model.runtime.runner import Runner
 
 
 class Answers(NamedTuple):
-    """Row i has `outcomes[found[i]]`, a label's index or a number, and `scores[found[i]]`.
+    """Row i has `outcomes[found[i]]`, a decision's index or a number, and `scores[found[i]]`.
 
     Where the program names rules, `found` is the rule that fires.
     """
@@ -27,7 +27,7 @@ class Predictor:
     """For a program that is sound."""
 
     def __init__(self, program: Program, may_interpret: bool = True) -> None:
-        self.program, labels = program, program.target.labels
+        self.program, labels = program, program.target.decisions
         self.labels = np.array(labels, object if labels and isinstance(labels[0], str) else None)
         self._members: list[LoweredMember] = []
         places, first_total = [], 0
@@ -42,7 +42,7 @@ class Predictor:
     def predictions(self, rows: Rows, threads: int = 1) -> Array:
         """A label or a number for each row."""
         if self.program.prediction is not Formula.LEAF:
-            return self.spelled(_outcomes(self.program.prediction, self._totals(rows, threads)))
+            return self.spelled(outcomes_of(self.program.prediction, self._totals(rows, threads)))
         found = self._runner.look_up(rows, self._prediction_at, threads)
         return found if self._fits_in_a_leaf else self.labels.take(found)
 
@@ -58,7 +58,7 @@ class Predictor:
             return Answers(index, first.outcomes, first.scores)
         totals = self._totals(rows, threads)
         scores = _scores(program.scores, totals) if program.scores else np.empty((len(totals), 0))
-        return Answers(np.arange(len(totals)), _outcomes(program.prediction, totals), scores)
+        return Answers(np.arange(len(totals)), outcomes_of(program.prediction, totals), scores)
 
     def spelled(self, outcomes: Array) -> Array:
         """Labels for their indices; numbers as they are."""
@@ -89,7 +89,7 @@ class Predictor:
         return totals / self.program.divisor if self.program.divisor else totals
 
 
-def _outcomes(formula: Formula, totals: Floats) -> Array:
+def outcomes_of(formula: Formula, totals: Floats) -> Array:
     total = totals[:, 0]
     match formula:
         case Formula.POSITIVE:

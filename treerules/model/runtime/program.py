@@ -70,20 +70,22 @@ class LoweredMember:
 
     @cached_property
     def outcomes(self) -> Floats:
-        """A label's index, or the number predicted."""
+        """The index of a label or an action, or the number predicted."""
         if self._tree is not None:
             return self._tree.outcome
         outcomes = [rule.outcome for rule in self.member.ruleset.rules]
         if self.target.is_number:
             return np.array(outcomes, np.float64)
-        index: dict[object, int] = {label: at for at, label in enumerate(self.target.labels)}
+        index: dict[object, int] = {own: at for at, own in enumerate(self.target.decisions)}
         return np.array([index[outcome] for outcome in outcomes], np.float64)
 
     @cached_property
     def scores(self) -> Floats:
+        """NaN for a rule that has none."""
         if self._tree is not None:
             return self._tree.scores
-        return np.array([r.scores(self.target) for r in self.member.ruleset.rules], np.float64)
+        unknown, rules = (np.nan,) * len(self.target.labels), self.member.ruleset.rules
+        return np.array([rule.scores(self.target) or unknown for rule in rules], np.float64)
 
     @property
     def addends(self) -> Floats:
@@ -141,6 +143,13 @@ class Program:
         if self.groups or first.is_tree:
             return ()
         return tuple(rule.name for rule in first.ruleset.rules)
+
+    @cached_property
+    def reasons(self) -> tuple[str | None, ...]:
+        """Each named rule's `because`; none if no rule has one."""
+        if not (self.rule_names and self.model.rulesets[0].has_reasons):
+            return ()
+        return tuple(rule.because for rule in self.model.rulesets[0].rules)
 
     def only_member(self, purpose: str) -> LoweredMember:
         """For work that needs one rule to answer for each row."""

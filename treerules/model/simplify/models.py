@@ -25,7 +25,7 @@ def simplify_model(
             "an ensemble decides by its members' scores, so simplifying must keep them"
         )
     members = tuple(
-        replace(member, body=_simplified(member.ruleset, keep, otherwise, form))
+        replace(member, body=simplified(member.ruleset, keep, otherwise, form))
         for member in model.members
     )
     header = replace(model.header, text="", has_fresh_counts=has_fresh_counts(model))
@@ -36,7 +36,7 @@ def simplify_model(
     return RuleModel(header, members, model.link)
 
 
-def _simplified(ruleset: Ruleset, keep: str, otherwise: bool, form: str | None) -> Ruleset:
+def simplified(ruleset: Ruleset, keep: str, otherwise: bool, form: str | None = None) -> Ruleset:
     if form is not None and ruleset.n_ordered:
         ruleset = _with_headings_comments_on_rules(ruleset)
     if form == "exclusive":

@@ -129,7 +129,7 @@ class Workspace:
         p = None if self.keeps_scores or counts is None else weighted_scores(target, counts)
         changed = replace(rule, counts=counts, p=rule.p if self.keeps_scores else p)
         if self.keeps_scores and changed.scores(target) != rule.scores(target):
-            return replace(changed, p=rule.scores(target))
+            return replace(changed, p=rule.scores(target) or None)
         return changed
 
     def pooled(self, first: Rule, second: Rule) -> Rule:
@@ -154,7 +154,9 @@ class Workspace:
 def answer_kinds(rules: Sequence[Rule], target: Target, keep: str) -> list[int]:
     """A number for each rule, which those that may be joined share."""
     kinds: dict[Hashable, int] = {}
-    answers = ((r.outcome, r.scores(target) if keep == "scores" else None) for r in rules)
+    answers = (
+        (r.outcome, r.because, r.scores(target) if keep == "scores" else None) for r in rules
+    )
     return [kinds.setdefault(answer, len(kinds)) for answer in answers]
 
 

@@ -146,6 +146,8 @@ def _recount(
             continue
         if part.rule.p is not None and not had_p:
             return False
+        if target.actions:
+            continue
         if not supported_labels(target, counts)[target.labels.index(part.rule.outcome)]:
             return False
     return True

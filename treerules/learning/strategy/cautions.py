@@ -1,0 +1,61 @@
+"""Where a strategy is not what was asked for."""
+
+from collections.abc import Iterator
+
+from treerules.learning.cautions import FEW_EVENTS, why_one_rule
+from treerules.learning.fitting import Fit
+from treerules.learning.strategy.actions import asked_actions
+
+# Of a share, the part that may stay free without a word.
+UNREMARKABLE = 0.15
+
+
+def about_strategy(fit: Fit, n_cases: int) -> Iterator[str]:
+    ruleset, recipe, parts = fit.rules.spelled, fit.rules.recipe, dict(fit.parts)
+    names, shares = {rule.name for rule in ruleset.rules}, recipe.options["actions"]
+    for rule in recipe.start.ruleset.to_learn if recipe.start else ():
+        if rule.name not in parts:
+            yield f"no row reaches rule {rule.name!r}, so it has the usual outcome; check that"
+        elif rule.name in names and not shares:
+            cause = why_one_rule(parts[rule.name])
+            if parts[rule.name].sized.tree.n_nodes > 1 and ruleset.policies:
+                cause = "max_rules or the file's policies leave no room for what was found"
+            yield f"rule {rule.name!r} is still one rule, because {cause}"
+    proved = {getattr(policy, "feature", None) for policy in ruleset.policies}
+    for policy in recipe.policies:
+        if (
+            recipe.start
+            and policy.feature not in proved
+            and policy.feature in ruleset.feature_named
+        ):
+            yield (
+                f"the file's own rules go against the monotone constraint on {policy.feature!r}, "
+                "so it holds only within each rule that was learned, and is not written as a policy"
+            )
+    if shares:
+        yield from _about_shares(fit)
+        if all(part.sized.tree.n_nodes == 1 and part.sized.trials for part in parts.values()):
+            yield (
+                "no split did better than chance on held-out rows, so the shares were filled "
+                "with rules that may be luck"
+            )
+        event = ruleset.target.labels.index(ruleset.target.event)
+        if (n_events := int((fit.rules.rows.outcomes == event).sum())) < FEW_EVENTS:
+            yield f"{n_events} events in {n_cases:,} rows are too few to rely on these rules"
+
+
+def _about_shares(fit: Fit) -> Iterator[str]:
+    ruleset, shares = fit.rules.spelled, fit.rules.recipe.options["actions"] or {}
+    target, actions = ruleset.target, asked_actions(ruleset.target, shares)
+    total = sum(sum(rule.counts or ()) for rule in ruleset.rules)
+    passed = [rule.counts for rule in ruleset.rules if rule.outcome == actions[-1] and rule.counts]
+    for action, share in zip(actions[:-1], shares.values(), strict=False):
+        got = sum(sum(r.counts or ()) for r in ruleset.rules if r.outcome == action) / total
+        said = f"{action!r} takes {got:.1%} of the rows, where {share or 0:.1%} was asked for"
+        if share and got > share * (1 + 1e-6):
+            yield f"{said}: the file's own rules take that many, so no learned rule gives it"
+        elif share and got < share * (1 - UNREMARKABLE):
+            if any(counts[target.labels.index(target.event)] for counts in passed):
+                yield f"{said}: within the limits given, no further rule is small enough to fit"
+            else:
+                yield f"{said}: every event is caught already"
