@@ -49,5 +49,9 @@ def test_sql_agrees_with_the_reference(engine, style):
 def test_a_model_500_deep_runs(engine):
     model = model_of(ladder(501))
     rows = [{f"x{at}": float(at == first) for at in range(500)} for first in (0, 1, 250, 499, 500)]
-    assert [row[0] for row in run_sql(engine, model, rows)[1]] == [0, 1, 250, 499, 500]
+    if engine == "trino":
+        with pytest.raises(tr.LimitError, match="trino can compile"):
+            model.to_sql(engine)
+    else:
+        assert [row[0] for row in run_sql(engine, model, rows)[1]] == [0, 1, 250, 499, 500]
     assert [row[0] for row in python_answers(model, rows)] == [0, 1, 250, 499, 500]

@@ -168,7 +168,7 @@ def test_reports_are_also_json(cli, data, churn_text):
 
     assert result("check", "m.rules")["ok"]
     assert result("diff", "m.rules", "moved.rules", "--data", "t.csv")["moves"] == [
-        {"old": "yes", "new": "no", "n_rows": 1, "n_known": 1, "observed": 0}
+        {"old": "yes", "new": "no", "n_rows": 1, "share": 1 / 3, "n_known": 1, "observed": 0}
     ]
     assert result("explain", "m.rules", "t.csv", "--row", "2")["reason"] == {"tenure": 30}
     assert result("evaluate", "m.rules", "t.csv")["confusion"] == [[1, 1], [0, 1]]

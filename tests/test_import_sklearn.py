@@ -13,7 +13,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from support.artefacts import ALL_ENGINES, engine_url
+from support.artefacts import ALL_ENGINES, engine_url, run_sql
 from support.imports import assert_same, notices_of, training_table, with_probes
 
 import treerules as tr
@@ -354,3 +354,13 @@ def test_a_node_from_a_later_version_is_refused(field, problem):
     )
     with pytest.raises(tr.TreerulesError, match=problem):
         tr.from_model(source)
+
+
+@pytest.mark.engines
+def test_an_ensemble_far_larger_than_one_method_runs_on_trino():
+    rng = np.random.default_rng(0)
+    X, y = rng.random((2000, 8)), rng.normal(size=2000)
+    model = tr.from_model(ensemble.HistGradientBoostingRegressor(max_iter=40).fit(X, y))
+    assert len(model.to_sql("trino")) > 100_000
+    rows = [{f"x{at}": value for at, value in enumerate(row)} for row in X[:20].tolist()]
+    assert [row[0] for row in run_sql("trino", model, rows)[1]] == model.predict(X[:20]).tolist()

@@ -1,6 +1,7 @@
 """Gains, groups, swap sets and monitoring, against independent calculations."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -77,7 +78,11 @@ def test_weights_count_as_rows_do(table, strategy):
     options = {"by": "housing", "sums": "age"}
     weighted = strategy.evaluate(table, sample_weight=weights, **options)
     repeated = strategy.evaluate(table.loc[table.index.repeat(weights)], **options)
-    assert (weighted.gains, weighted.groups) == (repeated.gains, repeated.groups)
+    for one, other in zip(weighted.gains, repeated.gains, strict=True):
+        # A row that counts twice tells no more than once, so its interval is the wider.
+        assert one.high - one.low > other.high - other.low
+        assert replace(one, low=other.low, high=other.high) == other
+    assert weighted.groups == repeated.groups
     assert weighted.metrics == pytest.approx(repeated.metrics)
 
 
@@ -87,7 +92,7 @@ def test_groups_have_action_rates_and_an_impact_ratio(table, strategy):
     )
     result, known = strategy.evaluate(table, by="housing"), table.dropna(subset="risk")
     rates = pd.crosstab(
-        known.housing.fillna("-").to_numpy(), strategy.predict(known), normalize="index"
+        table.housing.fillna("-").to_numpy(), strategy.predict(table), normalize="index"
     )
     assert [own.group for own in result.groups] == ["for free", "own", "rent", None]
     for own in result.groups:
@@ -203,3 +208,23 @@ def test_the_report_leads_with_what_is_done_and_caught(data, table, strategy, cr
     assert [html.index(mark) for mark in marks] == sorted(map(html.index, marks))
     assert "counted in the rule file" in strategy.report()
     assert "the rarer label" in credit.report(table, name="March")
+
+
+def test_the_scale_of_weights_changes_no_interval_and_no_alarm(table, strategy):
+    plain, stable = strategy.evaluate(table[600:]), strategy.monitor(table[600:])
+    for scale in (0.001, 1000):
+        weights = np.full(400, scale)
+        found = strategy.evaluate(table[600:], sample_weight=weights)
+        assert [own.low for own in found.gains] == pytest.approx([own.low for own in plain.gains])
+        assert strategy.monitor(table[600:], sample_weight=weights).ok == stable.ok
+
+
+def test_declined_rows_have_no_outcome_but_keep_their_share(table, strategy):
+    is_declined = strategy.predict(table) == "decline"
+    found = strategy.evaluate(table.assign(risk=table.risk.mask(is_declined))).to_dict()[
+        "decisions"
+    ][0]
+    assert (found["outcome"], found["observed"]) == ("decline", None)
+    assert found["share"] == pytest.approx(is_declined.mean())
+    rates = {own.group: own.rates for own in strategy.monitor(table, by="housing").groups}
+    assert rates["rent"]["decline"] == pytest.approx(is_declined[table.housing == "rent"].mean())

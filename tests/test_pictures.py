@@ -10,6 +10,7 @@ import pytest
 from support.random_rules import model_of, random_ruleset
 
 import treerules as tr
+from treerules.exporters.pictures.outline import outline_of
 
 SVG = "{http://www.w3.org/2000/svg}"
 ATTACK = "</script></td><img src=x onerror=document.title='run'>"
@@ -77,7 +78,7 @@ def test_a_loaded_file_is_drawn_with_its_counts(credit):
         "r1 · 28 rows · 75.0% bad",
         "75.0% bad (the rarer label)",
     } <= set(texts)
-    assert 'predicts "bad" for 18.9% of rows, which hold 43.3% of the "bad"' in texts
+    assert 'predicts "bad" for 18.9% of rows, which hold 43.3% of the events, "bad"' in texts
     shades = [
         (float(group[-1].text.split()[-2].rstrip("%")), group.find(f"{SVG}rect").get("fill")[-2:])
         for group in svg.iterfind(f"{SVG}g")
@@ -105,7 +106,7 @@ def test_graphviz_reads_the_dot():
         drawn = subprocess.run(
             ["dot", "-Tplain"], input=model.to_dot(), capture_output=True, text=True, check=True
         ).stdout
-        assert drawn.count("\nnode ") == len(model.outline().nodes)
+        assert drawn.count("\nnode ") == len(outline_of(model.program).nodes)
 
 
 @pytest.mark.browser

@@ -2,6 +2,7 @@ import os
 import random
 import re
 import sqlite3
+from bisect import bisect_left
 from contextlib import closing
 
 import duckdb
@@ -13,8 +14,9 @@ from support.artefacts import ALL_ENGINES, engine_url, run_sql
 from support.random_rules import NAMES, model_of, random_ruleset
 
 import treerules as tr
+from treerules.data.sql.connections import EngineError
 from treerules.data.sql.dialects import DIALECTS
-from treerules.data.sql.engines import TABLE, EngineError, engine_named
+from treerules.data.sql.engines import TABLE, engine_named
 from treerules.data.sql.literals import result_literal
 from treerules.review.probes import probe_table
 
@@ -54,13 +56,16 @@ TYPED_NUMBERS = {
         "true": 0,
         "CAST('NaN' AS FLOAT)": 2,
     },
+    "trino": {"REAL '0.1'": 0, "DECIMAL '0.100'": 1, "TINYINT '0'": 1, "true": 0, "nan()": 2},
 }
+TYPED_NUMBERS["mariadb"] = TYPED_NUMBERS["mysql"]
 
 
 def evaluate(engine, rules, column):
     """The bare expression, on one row whose `x` is the given SQL."""
     model = tr.parse(f"treerules 1 target y: 0, 1, 2 feature x: {rules}")
-    query = f"SELECT {model.to_sql(engine)} AS y FROM (SELECT {column} AS x FROM {TABLE}) q"
+    sql = model.to_sql(engine_named(engine_url(engine)).dialect)
+    query = f"SELECT {sql} AS y FROM (SELECT {column} AS x FROM {TABLE}) q"
     return engine_named(engine_url(engine)).run(
         probe_table([model.ruleset], model.features).rename_columns(["other"])[:1], query
     )[1][0][0]
@@ -113,7 +118,9 @@ def test_a_collation_that_ignores_case_makes_no_difference(engine):
         "duckdb": "COLLATE NOCASE",
         "postgres": "COLLATE ignore_case",
         "mysql": "COLLATE utf8mb4_general_ci",
+        "mariadb": "COLLATE utf8mb4_general_ci",
         "clickhouse": "",
+        "trino": "",
         "spark": "COLLATE UTF8_LCASE",
     }[engine]
     if engine == "postgres":
@@ -140,8 +147,9 @@ def test_an_absent_column_is_an_error(engine, name, churn):
         f'"a" then 1 otherwise: 0'
     )
     table = probe_table([churn.ruleset], churn.features).drop_columns("plan")
+    runner = engine_named(engine_url(engine))
     with pytest.raises(EngineError, match=name):
-        engine_named(engine_url(engine)).run(table[:1], model.to_sql(engine, TABLE))
+        runner.run(table[:1], model.to_sql(runner.dialect, TABLE))
 
 
 @pytest.mark.parametrize("engine", ALL_ENGINES)
@@ -151,13 +159,39 @@ def test_ten_thousand_rules_run_or_are_refused(engine):
     model = tr.learn(X, y, algorithm="cart", prune="none", simplify=False)
     rows = [{f"x{at}": value for at, value in enumerate(row)} for row in X[:200].tolist()]
     assert model.n_rules > 9990
-    if engine == "clickhouse":
-        with pytest.raises(tr.LimitError, match="262,144"):
+    if engine in ("clickhouse", "trino"):
+        with pytest.raises(tr.LimitError, match=engine):
             model.to_sql(engine)
     else:
         assert [
             row[0] for row in run_sql(engine, model, rows, rule_column=None)[1]
         ] == model.predict(X[:200]).tolist()
+
+
+@pytest.mark.engines
+@pytest.mark.parametrize("style", ["fast", "review"])
+@pytest.mark.parametrize("n_values", [2, 12, 0])
+def test_the_largest_model_that_is_exported_for_trino_runs(style, n_values):
+    rng = np.random.default_rng(0)
+    cells = (
+        rng.integers(n_values, size=(12, 3000)).astype(str) if n_values else rng.random((12, 3000))
+    )
+    table = {f"x{at}": np.char.add("v", own) if n_values else own for at, own in enumerate(cells)}
+    y, options = rng.normal(size=3000), {"algorithm": "cart", "prune": "none", "simplify": False}
+
+    def learned(size):
+        return tr.learn(table, y, max_leaf_nodes=size, **options)
+
+    def is_refused(size):
+        try:
+            return not learned(size).to_sql("trino", style=style)
+        except tr.LimitError:
+            return True
+
+    model = learned(bisect_left(range(1000), True, 2, key=is_refused) - 1)
+    rows = [{name: own[at].item() for name, own in table.items()} for at in range(20)]
+    found = run_sql("trino", model, rows, style=style)[1]
+    assert [row[0] for row in found] == model.predict(rows).tolist() and 10 < model.n_rules < 999
 
 
 def test_a_balanced_tree_past_the_nesting_limit_still_runs_on_sqlite():
@@ -190,9 +224,15 @@ def test_every_dialect_parses_and_reads_back_as_the_same_rules(dialect, style):
     names = [name for name in NAMES if not re.search(DIALECTS[dialect].forbidden_in_names, name)]
     for seed in range(9):
         model = model_of(random_ruleset(seed, names=names))
+        types = {
+            own.name: f"timestamp {'with' if own.utc else 'without'} time zone"
+            for own in model.features
+            if own.kind == "timestamp"
+            and (seed % 2 or dialect in ("snowflake", "oracle", "redshift"))
+        }
         try:
             sql = model.to_sql(
-                dialect, "s.t", style=style, probabilities=bool(model.labels), view="v"
+                dialect, "s.t", style=style, probabilities=bool(model.labels), view="v", types=types
             )
         except tr.TreerulesError as error:
             assert "cannot hold" in str(error)

@@ -133,7 +133,7 @@ def test_rows_with_no_event_are_not_flagged_to_fill_a_share():
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ("--action decline=10 --action accept", "above 0 and below 1, or a percentage"),
+        ("--action decline=10 --action accept", "as 0.1 or 10% is"),
         ("--action decline=10%", "at least two actions"),
         ("--action decline --action accept", "only the last action has none"),
         ("--action a=60% --action b=50% --action c", "add up to 110%"),
@@ -305,3 +305,22 @@ def test_a_monotone_sign_is_the_events_only_if_that_is_given(table, actions):
     assert 'score of "bad" never falls as duration' in new.to_text()
     assert old.ruleset.rules == new.ruleset.rules and new.check().ok
     assert "duration" in {feature.name for feature in new.ruleset.used_features}
+
+
+@pytest.mark.parametrize(
+    "options", [{"prune": "rep"}, {"early_stopping": True}, {"max_depth": 3}, {"max_conditions": 3}]
+)
+def test_a_share_is_kept_and_nearly_filled_under_other_limits(data, options):
+    shares = {"decline": 0.1, "accept": None}
+    model = tr.learn(
+        data / "credit.csv", target="risk", actions=shares, cross_validate=False, **options
+    )
+    assert 0.08 <= np.mean(model.predict(data / "credit.csv") == "decline") <= 0.1
+
+
+def test_actions_out_of_the_file_s_order_are_refused(data):
+    table, shares = data / "credit.csv", {"decline": 0.1, "refer": 0.1, "accept": None}
+    start = tr.learn(table, target="risk", actions=shares, cross_validate=False)
+    start = tr.parse(str(start).replace('then "accept"', "then learn #"))
+    with pytest.raises(tr.TreerulesError, match="the file's order"):
+        tr.learn(table, start=start, actions={"refer": 0.1, "decline": 0.1, "accept": None})

@@ -13,6 +13,7 @@ from treerules.common.errors import (
 )
 
 if TYPE_CHECKING:
+    from treerules.api.databases import database
     from treerules.api.estimators import TreeClassifier as TreeClassifier
     from treerules.api.estimators import TreeRegressor as TreeRegressor
     from treerules.api.importing import from_model, from_sql
@@ -29,6 +30,7 @@ __all__ = [
     "Notice",
     "RuleFileError",
     "TreerulesError",
+    "database",
     "distill",
     "from_model",
     "from_sql",
@@ -39,6 +41,7 @@ __all__ = [
 ]
 _HOMES = {
     "Model": "model",
+    "database": "databases",
     **dict.fromkeys(("load", "parse"), "loading"),
     **dict.fromkeys(("learn", "gains", "distill"), "learning"),
     **dict.fromkeys(("from_model", "from_sql"), "importing"),

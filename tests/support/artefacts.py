@@ -12,15 +12,15 @@ from treerules.model.runtime.runner import Runner
 from treerules.review.probes import arrow_type
 
 EMBEDDED = ["sqlite", "duckdb"]
+SERVERS = ("postgres", "mysql", "mariadb", "trino")
 ALL_ENGINES = EMBEDDED + [
-    pytest.param(name, marks=pytest.mark.engines)
-    for name in ("postgres", "mysql", "clickhouse", "spark")
+    pytest.param(name, marks=pytest.mark.engines) for name in (*SERVERS, "clickhouse", "spark")
 ]
 
 
 def engine_url(name):
     """A server that is not there is a failure, never a skip."""
-    return os.environ[f"TREERULES_TEST_{name.upper()}"] if name in ("postgres", "mysql") else name
+    return os.environ[f"TREERULES_TEST_{name.upper()}"] if name in SERVERS else name
 
 
 def table_of(features, rows):
@@ -33,7 +33,7 @@ def run_sql(engine_name, model, rows, **options):
     engine = engine_named(engine_url(engine_name))
     rows = [row for row in rows if all(map(engine.can_store, row.values()))]
     table = table_of(model.features, rows)
-    names, found = engine.run(table, model.to_sql(engine_name, TABLE, **options))
+    names, found = engine.run(table, model.to_sql(engine.dialect, TABLE, **options))
     first = next(
         at for at, name in enumerate(names) if at >= table.num_columns and "total_" not in name
     )

@@ -9,19 +9,23 @@ import numpy as np
 
 from treerules.api.loading import load
 from treerules.api.model import Model
-from treerules.api.options import DISTILLED_RULES, GainsArguments, LearnArguments
+from treerules.api.options import DISTILLED_RULES, GainsArguments, LearnArguments, TableArguments
 from treerules.api.steering import require_kept_policies, selection_beside
 from treerules.common.arguments import public, public_with
 from treerules.common.errors import ArgumentError, DataError, TreerulesError, notify
 from treerules.common.files import PathLike
 from treerules.common.options import settled, shown
+from treerules.common.threads import thread_count
 from treerules.common.wording import plural
+from treerules.data.databases.locating import for_second_table
 from treerules.data.encoding import Encoder
 from treerules.data.files import read_examples
+from treerules.data.identifiers import may_name_groups
+from treerules.data.in_place import fits, in_place
 from treerules.data.labelled import labelled_set
 from treerules.data.options import Selection, read_options
 from treerules.data.table import Table
-from treerules.data.training import training_set
+from treerules.data.training import names_of, training_set
 from treerules.learning.gains import Gains, measure_gains
 from treerules.learning.grow.criteria import CRITERIA
 from treerules.learning.imitating import agreement, split_for_imitating, wants_scores
@@ -30,6 +34,7 @@ from treerules.learning.options import BinOptions, LearnOptions
 from treerules.learning.strategy.start import started
 from treerules.model.algebra.boxes import Space
 from treerules.model.dataset import Dataset
+from treerules.model.rule_model import RuleModel
 from treerules.model.runtime.predictor import Predictor
 from treerules.model.runtime.program import Program
 
@@ -53,19 +58,74 @@ def learn(
     a customer's, stay in one fold. `validation` is a table, or a pair (X, y), to score the rules
     on; prune="rep" and early_stopping also prune on it. `progress` is called with the share done.
 
-    `start` is a rule file to keep, of which only the rules that say `then learn` are grown.
+    `start` is a rule file to keep, of which only the rules that say `then learn` are grown. From a
+    file or a database that does not fit in memory, it learns from a sample and counts every row.
     """
+    settings = settled(LearnArguments, options)
+    first = None if start is None else start if isinstance(start, Model) else load(start)
+    content = None if first is None else first.content.spelled_out()
+    target = content.target.name if content and y is None and target is None else target
+    reading = read_options(options)
+
+    def learned(rows: Any, weights: Any = sample_weight, **changes: Any) -> Model:
+        given = {**options, **changes}
+        return _learned(rows, y, target, weights, groups, validation, content, progress, given)
+
+    if settings["all_rows"] and settings["sample_rows"]:
+        raise ArgumentError("give all_rows or sample_rows, not both")
+    is_by_name = all(isinstance(own, str | None) for own in (y, sample_weight, groups))
+    if not is_by_name or (y is None and target is None):
+        return learned(table)
+    is_wanted, threads = settings["sample_rows"] is not None, thread_count(settings["n_jobs"])
+    with in_place(table, reading, threads, is_wanted, settings["all_rows"]) as session:
+        if session is None:
+            if is_wanted:
+                raise ArgumentError(
+                    "sample_rows is for a file or a database; sample this table yourself"
+                )
+            return learned(table)
+        from treerules.api.sampled import learn_from_sample
+        from treerules.data.databases.sampling import Population
+
+        heading = session.heading
+        roles = [
+            heading.require(str(own))
+            for own in (y or target, sample_weight, groups)
+            if own is not None
+        ]
+        names = {*roles, *columns_needed(heading, settings, content)}
+        if settings["all_rows"]:
+            return learned(session.whole(names))
+        population = Population.of(session, roles[0])
+        n_rows, n_wanted = population.n_rows, settings["sample_rows"]
+        if n_rows <= n_wanted if n_wanted else fits(n_rows, len(names)):
+            return learned(session.whole(names))
+        if not isinstance(settings["cv"], int) and not hasattr(settings["cv"], "split"):
+            raise ArgumentError("folds given as rows need all of them; give all_rows=True")
+        weights = sample_weight and heading.require(sample_weight)
+        return learn_from_sample(learned, population, names, weights, settings, content)
+
+
+def _learned(
+    table: Any,
+    y: Any,
+    target: str | int | None,
+    sample_weight: Any,
+    groups: Any,
+    validation: Any,
+    start: RuleModel | None,
+    progress: Callable[[float], None] | None,
+    options: Mapping[str, Any],
+) -> Model:
     own, steering = settled(LearnOptions, options), None
     if start is None:
         rows, dataset = training_data(table, y, target, sample_weight, options, groups)
     else:
-        first = (start if isinstance(start, Model) else load(start)).content.spelled_out()
         rows = read_examples(table, read_options(options))
-        target = first.target.name if y is None and target is None else target
-        selection, reserved = selection_beside(first, rows, settled(Selection, options))
-        dataset = training_data(rows, y, target, sample_weight, options | selection, groups)[1]
-        dataset, steering = started(dataset, rows, first, reserved, options.get("ordered") or {})
-        own["event"] = first.target.event if own["event"] is None else own["event"]
+        selection, reserved = selection_beside(start, rows, settled(Selection, options))
+        dataset = training_data(rows, y, target, sample_weight, {**options, **selection}, groups)[1]
+        dataset, steering = started(dataset, rows, start, reserved, options.get("ordered") or {})
+        own["event"] = start.target.event if own["event"] is None else own["event"]
     if (directions := own["monotonic_cst"]) is not None and not isinstance(directions, Mapping):
         predicted = target or y if y is None or isinstance(y, str) else None
         columns = [name for name in rows.names if name != predicted]
@@ -77,7 +137,7 @@ def learn(
     held = None
     if validation is not None:
         held_table, held_y = validation if isinstance(validation, tuple) else (validation, None)
-        held_rows = read_examples(held_table, rows.origin.options)
+        held_rows = read_examples(held_table, read_options(for_second_table(options)))
         weights = held_rows.find(sample_weight) if isinstance(sample_weight, str) else None
         held = labelled_set(held_rows, Encoder(dataset.features), dataset.target, held_y, weights)
     wording = Wording(
@@ -90,6 +150,16 @@ def learn(
     if steering:
         require_kept_policies(model)
     return model
+
+
+def columns_needed(heading: Table, selection: Selection, start: RuleModel | None) -> set[str]:
+    """A column that is not learned from may still tell which rows are one customer's."""
+    chosen = (
+        heading.names if selection["features"] is None else names_of(heading, selection["features"])
+    )
+    declared = (heading.find(own.name) for own in (start.header.features if start else ()))
+    needed = set(chosen).difference(names_of(heading, selection["ignore"]))
+    return needed.union(filter(may_name_groups, heading.names), filter(None, declared))
 
 
 def training_data(
@@ -143,7 +213,7 @@ def gains(
 
 @public_with(max_rules=DISTILLED_RULES)
 def distill(
-    teacher: Any, table: Any, *, target: str | None = None, **options: Unpack[LearnArguments]
+    teacher: Any, table: Any, *, target: str | None = None, **options: Unpack[TableArguments]
 ) -> Model:
     """One small ruleset that imitates a model, or any function of a table.
 

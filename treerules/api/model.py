@@ -17,7 +17,7 @@ from treerules.common.files import PathLike, write_file
 from treerules.common.frames import frame_of
 from treerules.common.options import declared, require_known, settled
 from treerules.common.threads import thread_count
-from treerules.data.options import BreakdownOptions, ReadOptions, read_options
+from treerules.data.options import BreakdownOptions, ReadOptions
 from treerules.exporters.pictures.options import MAX_LEAVES
 from treerules.exporters.sql.options import SqlShape, SqlStyle, TableName
 from treerules.model.features import Feature, Label, Target
@@ -333,7 +333,13 @@ class Model:
 
     @public
     def diff(
-        self, other: "Model", table: Any = None, y: Any = None, **reading: Unpack[ReadOptions]
+        self,
+        other: "Model",
+        table: Any = None,
+        y: Any = None,
+        *,
+        sample_weight: Any = None,
+        **reading: Unpack[ReadOptions],
     ) -> "Diff | ScoreDiff":
         """What changes from this model to `other`, and for how many rows of `table`.
 
@@ -347,20 +353,18 @@ class Model:
             if has_ensemble:
                 raise TreerulesError("an ensemble is compared on real rows; give a table (--data)")
             return diff(self._written, other._written)
-        from treerules.api.tables import truth_in, whole
-        from treerules.data.files import read_table
+        from treerules.api.measuring import measured
+        from treerules.api.tables import whole
         from treerules.review.score_diff import score_diff
 
-        rows = read_table(table, read_options(reading))
-        truth, encode = (
-            truth_in(rows, (other._written, self._written), y),
-            partial(whole, rows, reading={}),
-        )
-        if has_ensemble:
-            return score_diff(
-                self.predictor, other.predictor, encode, truth, thread_count(self.n_jobs)
-            )
-        return diff(self._written, other._written, encode, truth)
+        with measured(table, reading, self.n_jobs, is_examples=False) as source:
+            if has_ensemble:
+                source = source.in_memory([self, other], y, sample_weight)
+            count = partial(source.compared, (other._written, self._written), y, sample_weight)
+            if not has_ensemble:
+                return diff(self._written, other._written, count)
+            encode = partial(whole, source.table, reading={})
+            return score_diff(self.predictor, other.predictor, encode, count, source.threads)
 
     @public
     def explain(
@@ -408,15 +412,14 @@ class Model:
 
         `y` is the true values or their column; by default, the column named as the target.
         """
-        from treerules.api.tables import labelled
-        from treerules.data.breakdown import read_breakdown
-        from treerules.data.files import read_examples
+        from treerules.api.measuring import measured, request_for
         from treerules.review.evaluate import evaluate
+        from treerules.review.rule_evidence import QUANTILES
 
-        predictor, source = self.predictor, read_examples(table, read_options(options))
-        rows = labelled(source, self.program.features, self.target, y, sample_weight)
-        breakdown = read_breakdown(source, settled(BreakdownOptions, options), rows.table_rows)
-        return evaluate(predictor, rows, breakdown, thread_count(self.n_jobs))
+        predictor, request = self.predictor, request_for(self.target, y, sample_weight, options)
+        with measured(table, options, self.n_jobs) as source:
+            tally = source.labelled(predictor, request._replace(quantiles=QUANTILES))
+        return evaluate(self.program, tally, request.by)
 
     @public
     def monitor(
@@ -425,24 +428,29 @@ class Model:
         baseline: Any = None,
         *,
         sample_weight: Any = None,
+        by: str | None = None,
         **reading: Unpack[ReadOptions],
     ) -> "Stability":
         """Whether the rows still fall among the rules as the file's counts did. It needs no target.
 
-        `baseline` is an earlier table to compare with instead, which an ensemble needs.
+        `baseline` is an earlier table to compare with instead, which an ensemble needs. `by` is a
+        column for whose values to give the share with each action.
         """
-        from treerules.api.tables import weighted_batches
-        from treerules.review.monitor import monitor
+        from treerules.api.measuring import measured
+        from treerules.data.databases.locating import for_second_table
+        from treerules.review.monitor import monitor, require_stored
+        from treerules.review.tally import Request
 
-        features, column = (
-            self.program.features,
-            sample_weight if isinstance(sample_weight, str) else None,
-        )
-        earlier = (
-            None if baseline is None else weighted_batches(baseline, features, column, reading)
-        )
-        rows = weighted_batches(table, features, sample_weight, reading)
-        return monitor(self.predictor, rows, earlier, thread_count(self.n_jobs))
+        predictor, earlier = self.predictor, None
+        if baseline is None:
+            require_stored(self.program)
+        else:
+            column = sample_weight if isinstance(sample_weight, str) else None
+            with measured(baseline, for_second_table(reading), self.n_jobs, False) as source:
+                earlier = source.tally([predictor], Request(weights=column))
+        with measured(table, reading, self.n_jobs, is_examples=False) as source:
+            tally = source.tally([predictor], Request(weights=sample_weight, by=by))
+        return monitor(self.program, tally, earlier, by)
 
     @public
     def contributions(
@@ -492,17 +500,19 @@ class Model:
 
         With `refit`, each rule that has rows also takes their mean, or the label that they support.
         """
-        from treerules.api.tables import labelled
-        from treerules.data.files import read_examples
+        from treerules.api.measuring import measured
         from treerules.review.recount import recounted
+        from treerules.review.tally import Request
         from treerules.review.vetting import require_fit_to_run, require_one_rule_per_row
 
         self._written.only_ruleset("counting")
         # Policies wait until afterwards, since counting may be what mends one about scores.
         require_one_rule_per_row(self._unvetted)
-        source = read_examples(table, read_options(reading))
-        rows = labelled(source, self._unvetted.features, self.target, y, sample_weight)
-        model = Model(recounted(Predictor(self._unvetted), rows, refit))
+        with measured(table, reading, self.n_jobs) as source:
+            tally = source.labelled(
+                Predictor(self._unvetted), Request(self.target, y, sample_weight)
+            )
+        model = Model(recounted(self._unvetted, tally, refit))
         require_fit_to_run(model._unvetted)
         return model
 
@@ -537,13 +547,14 @@ class Model:
         against: PathLike | None = None,
         **options: Unpack[VerifyOptions],
     ) -> "Verification":
-        """Runs a fresh export, or the file `against`, on probe rows and on those of `table`."""
-        from treerules.data.files import read_table
-        from treerules.review.verify import verify
+        """Runs a fresh export, or the file `against`, on probe rows and on those of `table`.
 
-        rows = None if table is None else read_table(table, read_options(options))
+        If `table` is in a database and no engine is named, the SQL runs on that very table.
+        """
+        from treerules.api.verifying import verified
+
         engines = [engine] if isinstance(engine, str) else engine
-        return verify(self.predictor, engines, against, rows, settled(SqlStyle, options))
+        return verified(self.predictor, engines, table, against, options, thread_count(self.n_jobs))
 
     # What is built from the content on first use, and kept
 

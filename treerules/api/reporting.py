@@ -1,12 +1,13 @@
 """Gathers what a report shows."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
-from treerules.common.errors import notify
+import numpy as np
+
+from treerules.common.errors import NoTargetError, notify
 from treerules.common.options import defaults
-from treerules.data.options import BreakdownOptions, read_options
+from treerules.data.options import BreakdownOptions
 from treerules.model.runtime.program import Program
 from treerules.review.monitor import why_not_stored
 from treerules.review.report import Dossier
@@ -29,19 +30,35 @@ def gathered(
     if table is None or checked.has_errors:
         is_comparable &= not (checked.has_errors and program.groups)
         return Dossier(checked, against.diff(model) if is_comparable else None)
-    from treerules.data.files import read_examples
+    from treerules.api.measuring import measured
 
-    rows, evaluation = read_examples(table, read_options(options)), None
-    breakdown = {name: options[name] for name in defaults(BreakdownOptions) if options.get(name)}
-    if y is not None or breakdown or rows.find(program.target.name) or why_not_stored(program):
-        evaluation = model.evaluate(rows, y, sample_weight=weights, **breakdown)
-    else:
-        notify(f"{rows.origin} has no column {program.target.name!r}, so only stability is shown")
-    return Dossier(
-        checked,
-        against.diff(model, rows, y) if is_comparable else None,
-        evaluation,
-        None if why_not_stored(program) else model.monitor(rows, sample_weight=weights),
-        model.importances(rows) if program.groups and rows.n_rows > 1 else None,
-        rows.origin.path and Path(rows.origin.path).name,
-    )
+    with measured(table, options, model.n_jobs) as source:
+        by, breakdown = (
+            options.get("by"),
+            {n: options[n] for n in defaults(BreakdownOptions) if n in options},
+        )
+        if program.groups:
+            source = source.in_memory(
+                [model, *filter(None, [against])],
+                y,
+                weights,
+                by,
+                *np.ravel(options.get("sums", ())).tolist(),
+            )
+        has_counts, evaluation = not why_not_stored(program), None
+        try:
+            evaluation = model.evaluate(source, y, sample_weight=weights, **breakdown)
+        except NoTargetError as problem:
+            if y is not None or not (has_counts or program.groups):
+                raise
+            notify(f"{problem}; so the report shows what needs none")
+        return Dossier(
+            checked,
+            against.diff(model, source, y, sample_weight=weights) if is_comparable else None,
+            evaluation,
+            model.monitor(source, sample_weight=weights, by=None if evaluation else by)
+            if has_counts
+            else None,
+            model.importances(source.table) if program.groups and source.table.n_rows > 1 else None,
+            source.name,
+        )

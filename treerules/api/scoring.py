@@ -58,9 +58,10 @@ class Scorer:
 
     def add_contributions(self, background: Any, reading: Mapping[str, Any]) -> None:
         from treerules.api.tables import whole
+        from treerules.data.databases.locating import for_second_table
         from treerules.review.contributions import Attributor
 
-        rows = whole(background, self._predictor.program.features, reading)
+        rows = whole(background, self._predictor.program.features, for_second_table(reading))
         self._attributor = Attributor(self._predictor, rows, self._threads)
         self.outputs += ["base", *(f"from_{name}" for name in self._attributor.names)]
 

@@ -119,6 +119,6 @@ def main() -> None:
     # Database drivers need both of these as they are.
     if sys.argv[1:2] != ["verify"]:
         sys.meta_path.insert(0, _Unneeded())
-        if hasattr(signal, "SIGPIPE"):
+        if hasattr(signal, "SIGPIPE") and not any("://" in own for own in sys.argv):
             signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     sys.exit(run(sys.argv[1:]))

@@ -19,7 +19,10 @@ DataPath = Annotated[
     str,
     Argument(
         metavar="DATA",
-        help="CSV, TSV, ARFF, Parquet, JSON Lines or a workbook; - for standard input.",
+        help=(
+            "CSV, TSV, ARFF, Parquet, JSON Lines or a workbook; a folder or glob; a SQLite or "
+            "DuckDB file, or a postgres:// or mysql:// URL; or - for standard input."
+        ),
         show_default=False,
     ),
 ]

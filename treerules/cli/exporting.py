@@ -47,7 +47,7 @@ def verify(
         list[str] | None,
         Option(
             metavar="NAME|URL",
-            help="python, sqlite, duckdb, clickhouse, spark, or a postgres:// or mysql:// URL.",
+            help="python, sqlite, duckdb, clickhouse, spark, or a postgres, mysql or trino URL.",
         ),
     ] = None,
     against: Annotated[

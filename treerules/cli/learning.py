@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typer import Option
 
 import treerules
-from treerules.api.options import DISTILLED_RULES, GainsArguments, LearnArguments
+from treerules.api.options import GainsArguments, LearnArguments, TableArguments
 from treerules.cli.common import (
     AsJson,
     DataPath,
@@ -20,7 +20,7 @@ from treerules.cli.common import (
     progress_bar,
     refuse_to_overwrite,
 )
-from treerules.cli.flags import reads_data, with_flags
+from treerules.cli.flags import with_flags
 from treerules.common.errors import TreerulesError, require_choice
 
 TargetColumn = Annotated[
@@ -108,19 +108,18 @@ def _frontier(model: Any, file_format: str) -> str | bytes:
     return image_of(draw_curve(points, metric, chosen, in_pyplot=False), file_format)
 
 
-@reads_data
+@with_flags(TableArguments)
 def distill(
     model: ModelPath,
     data: DataPath,
-    max_rules: Annotated[int, Option(help="At most this many rules.")] = DISTILLED_RULES,
     output: Output = None,
     *,
     options: dict[str, Any],
 ) -> None:
-    """Learn one small ruleset that imitates a larger model or an ensemble."""
+    """Learn one small ruleset that imitates a larger model or an ensemble; by default, 20 rules."""
     refuse_to_overwrite(output, model, data)
     deliver(
-        treerules.distill(treerules.load(model), data, max_rules=max_rules, **options).to_text(),
+        treerules.distill(treerules.load(model), data, **options).to_text(),
         output,
     )
 

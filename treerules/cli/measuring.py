@@ -19,7 +19,7 @@ from treerules.cli.common import (
 )
 from treerules.cli.flags import reads_data, with_flags
 from treerules.common.errors import TreerulesError
-from treerules.data.options import BreakdownOptions, ReadOptions, read_options
+from treerules.data.options import BreakdownOptions, ReadOptions
 
 
 @with_flags(BreakdownOptions, ReadOptions)
@@ -45,7 +45,7 @@ def evaluate(
     options: dict[str, Any],
 ) -> None:
     """Measure a model, and each of its rules, on rows whose answers are known."""
-    from treerules.data.files import read_examples
+    from treerules.api.measuring import measured
     from treerules.review.recount import with_score_changes
 
     refuse_to_overwrite(output, data)
@@ -53,14 +53,14 @@ def evaluate(
         raise TreerulesError("-o is where --update writes the rule file; add --update")
     if refit and not update:
         raise TreerulesError("--refit changes the file that --update writes; add --update")
-    loaded, table = treerules.load(model), read_examples(data, read_options(options))
-    measured = (
-        loaded.recount(table, target, sample_weight=weight, refit=refit) if update else loaded
-    )
-    result = measured.evaluate(table, target, sample_weight=weight, **options)
+    loaded = final = treerules.load(model)
+    with measured(data, options, None) as table:
+        if update:
+            final = loaded.recount(table, target, sample_weight=weight, refit=refit)
+        result = final.evaluate(table, target, sample_weight=weight, **options)
     if update:
-        deliver(measured.to_text(), output or model)
-        result = with_score_changes(result, loaded.ruleset, measured.ruleset)
+        deliver(final.to_text(), output or model)
+        result = with_score_changes(result, loaded.ruleset, final.ruleset)
     conclude(result, as_json)
 
 
@@ -97,12 +97,15 @@ def monitor(
         Option(metavar="FILE", help="Compare with this earlier table, and not the stored counts."),
     ] = None,
     weight: Weight = None,
+    by: Annotated[
+        str | None, Option(metavar="COLUMN", help="Also give each of its values' action rates.")
+    ] = None,
     as_json: AsJson = False,
     *,
     options: dict[str, Any],
 ) -> None:
     """Show whether new rows have drifted, by rule, action and feature. It needs no target."""
-    result = treerules.load(model).monitor(data, baseline, sample_weight=weight, **options)
+    result = treerules.load(model).monitor(data, baseline, sample_weight=weight, by=by, **options)
     conclude(result, as_json, has_findings=not result.ok)
 
 

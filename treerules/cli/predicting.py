@@ -128,7 +128,7 @@ def explain(
                 as_json,
             )
         n_before += table.n_rows
-    raise DataError(f"{data} has only {n_before:,} rows, so there is no row {row}")
+    raise DataError(f"the table has only {n_before:,} rows, so there is no row {row}")
 
 
 def _contributions(
@@ -139,6 +139,6 @@ def _contributions(
 
     rows = whole(data, model.program.features, options)
     if row > rows.n_rows:
-        raise DataError(f"{data} has only {rows.n_rows:,} rows, so there is no row {row}")
+        raise DataError(f"the table has only {rows.n_rows:,} rows, so there is no row {row}")
     attributor = Attributor(model.predictor, rows, thread_count(None))
     return attributor.contributions(rows.only(slice(row - 1, row)), label)

@@ -13,6 +13,7 @@ from treerules.cli.common import (
     ModelPath,
     Output,
     TrueValues,
+    Weight,
     conclude,
     deliver,
     print_json,
@@ -52,12 +53,15 @@ def diff(
     new: Annotated[str, Argument(help="The later one.", show_default=False)],
     data: DataOption = None,
     target: TrueValues = None,
+    weight: Weight = None,
     as_json: AsJson = False,
     *,
     options: dict[str, Any],
 ) -> None:
     """Show where two models decide or score differently, by old rule and new rule."""
-    result = treerules.load(old).diff(treerules.load(new), data, target, **options)
+    result = treerules.load(old).diff(
+        treerules.load(new), data, target, sample_weight=weight, **options
+    )
     conclude(
         result,
         as_json,

@@ -15,6 +15,10 @@ class DataError(TreerulesError):
     """A table cannot be read, or does not fit the model."""
 
 
+class NoTargetError(DataError):
+    """A table has no true values to measure against."""
+
+
 class LimitError(TreerulesError):
     """The input is past a documented limit."""
 

@@ -63,6 +63,10 @@ class Distinct:
     def trimmed(self) -> Cells:
         return pc.utf8_trim_whitespace(self.values)
 
+    def stand_for(self, n_rows: Column) -> None:
+        """Takes each row as so many, as it is a line of a GROUP BY."""
+        self.counts = np.bincount(self.index, n_rows, len(self) + 1)[:-1].astype(np.intp)
+
     def among(self, *words: str) -> Flags:
         return flags(pc.is_in(self.trimmed, pa.array(words, self.values.type)))
 

@@ -57,6 +57,12 @@ class Encoder:
                 if table.origin.path or is_gap(column[:: len(column) // GLANCE + 1]).any():
                     self.stood_in[feature.name] += int(is_gap(column).sum())
 
+    def note_gaps(self, n_rows: int, n_missing: Sequence[int]) -> None:
+        """For rows that an engine has counted, by feature."""
+        self._n_rows += n_rows
+        for feature, n_gaps in zip(self.features, n_missing, strict=True):
+            self.stood_in[feature.name] += 0 if feature.keeps_missing else n_gaps
+
     def rows(self, table: Table) -> Rows:
         """A float matrix is read where it lies."""
         matrix, names = table.matrix, [feature.name for feature in self.features]

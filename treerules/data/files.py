@@ -1,4 +1,4 @@
-"""One reader for every command: CSV, TSV, Parquet, JSON Lines and workbooks."""
+"""One reader for every command: files of each format, folders of them, and databases."""
 
 import json
 import os
@@ -17,7 +17,10 @@ import numpy as np
 import pyarrow as pa
 
 from treerules.common.errors import DataError, did_you_mean, notify
+from treerules.common.threads import thread_count
+from treerules.data import folders
 from treerules.data.cell_rows import HEAD_ROWS, batches_of_rows, filled_width, find_header
+from treerules.data.databases.locating import database_in, files_in
 from treerules.data.delimited import lines_of, read_delimited
 from treerules.data.frames import table_of
 from treerules.data.options import ReadOptions
@@ -36,7 +39,7 @@ def read_table(data: Any, options: ReadOptions) -> Table:
 def read_examples(data: Any, options: ReadOptions) -> Table:
     """A whole table to learn from or to measure on, where a row that is not data would mislead."""
     (table,) = read_batches(data, options, stream=False, keeps_blank_rows=False)
-    if table is not data and table.origin.is_untyped:
+    if table is not data and table.origin.is_untyped and table.origin.has_row_order:
         refuse_repeated_header(table)
         if not options["skip_footer"]:
             refuse_total_row(table)
@@ -50,8 +53,21 @@ def read_batches(
     if isinstance(data, Table):
         yield data
         return
+    if database := database_in(data, options):
+        from treerules.data.databases.opening import opened
+
+        with opened(database, options, thread_count(None)) as session:
+            yield from map(_checked, session.tables() if stream else [session.whole()])
+        return
     if not isinstance(data, str | os.PathLike):
         yield _checked(table_of(data, options))
+        return
+    if files := files_in(data):
+        parts = (
+            own for file in files for own in read_batches(file, options, stream, keeps_blank_rows)
+        )
+        tables = folders.aligned(parts, os.fspath(data))
+        yield from tables if stream else [folders.joined(list(tables), os.fspath(data))]
         return
     name = "standard input" if data == "-" else os.fspath(data)
     origin = Origin(name, options, keeps_blank_rows=keeps_blank_rows)

@@ -19,7 +19,7 @@ def _libraries_of(kind: type) -> set[str]:
     return {base.__module__.partition(".")[0] for base in kind.__mro__}
 
 
-def _is_from(library: str, thing: Any) -> bool:
+def is_from(library: str, thing: Any) -> bool:
     return library in _libraries_of(thing.__class__)
 
 
@@ -32,9 +32,9 @@ def cells_of(values: Any) -> Cells:
     dtype = getattr(values, "dtype", None)
     if isinstance(dtype, np.dtype) and dtype.kind in "fiub":
         return np.asarray(values)
-    if _is_from("pandas", dtype):
+    if is_from("pandas", dtype):
         values = _in_plain_terms(values)
-    if _is_from("polars", values):
+    if is_from("polars", values):
         return values.to_arrow()
     if isinstance(dtype, np.dtype) and dtype.kind in "UT":
         values = values.tolist()
@@ -64,11 +64,11 @@ def _column_names(keys: Iterable[object]) -> list[str]:
 
 def table_of(data: Any, options: ReadOptions) -> Table:
     origin = Origin(options=options)
-    if _is_from("polars", data) and hasattr(data, "collect"):
+    if is_from("polars", data) and hasattr(data, "collect"):
         data = data.collect()
-    if _is_from("pandas", data) and getattr(data, "ndim", 0) == 2:
+    if is_from("pandas", data) and getattr(data, "ndim", 0) == 2:
         return _from_pandas(data, origin)
-    if _is_from("polars", data) and hasattr(data, "columns"):
+    if is_from("polars", data) and hasattr(data, "columns"):
         return Table(data.columns, lambda at: cells_of(data.to_series(at)), len(data), origin)
     if isinstance(data, Mapping):
         return _from_columns(data, origin)

@@ -1,7 +1,5 @@
 """Reads rows whose answers are known, to measure an existing model on."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from treerules.common.errors import DataError, did_you_mean, notify
@@ -12,19 +10,12 @@ from treerules.data.encoding import Encoder
 from treerules.data.ordered import read_ordered
 from treerules.data.roles import locate, read_weights
 from treerules.data.table import Table
-from treerules.model.dataset import Dataset
+from treerules.model.dataset import Column, Dataset
 from treerules.model.features import Feature, Kind, Target
 
 
-def labelled_set(
-    table: Table,
-    encoder: Encoder,
-    target: Target,
-    outcomes: object = None,
-    weights: object = None,
-    is_quiet: bool = False,
-) -> Dataset:
-    """The rows that have a target, which is the model's own column unless `outcomes` is given."""
+def read_truth(table: Table, target: Target, outcomes: object = None) -> tuple[Column, Column]:
+    """Each row's label, by number, or its value; and which rows have one."""
     source, name = locate(table, target.name if outcomes is None else outcomes, "target")
     if target.is_number:
         truth = read_ordered(source, name, Feature(name, Kind.NUMBER)).astype(np.float64)
@@ -53,13 +44,27 @@ def labelled_set(
                 remedy += ". If those are things to do, declare them as 'actions' in the rule file"
             raise DataError(f"{place}: the model has no label {value!r}{remedy}")
         usable = truth != labels.missing_code
+    return truth, usable
+
+
+def require_some(usable: Column, table: Table, target: Target, outcomes: object) -> str:
+    """Gives the name of the column."""
+    source, name = locate(table, target.name if outcomes is None else outcomes, "target")
     if not usable.any():
         raise DataError(f"{source.place(name)}: no row has a target to compare with")
-    if (dropped := int((~usable).sum())) and not is_quiet:
+    return name
+
+
+def labelled_set(
+    table: Table, encoder: Encoder, target: Target, outcomes: object = None, weights: object = None
+) -> Dataset:
+    """The rows that have a target, which is the model's own column unless `outcomes` is given."""
+    truth, usable = read_truth(table, target, outcomes)
+    name = require_some(usable, table, target, outcomes)
+    if dropped := int((~usable).sum()):
         notify(f"left out {plural(dropped, 'row')} with no {name!r}")
     row_weights = None if weights is None else read_weights(*locate(table, weights, "weight"))
     dataset = Dataset(
         tuple(encoder.features), tuple(encoder.encode(table)), target, truth, row_weights
     )
-    rows = np.flatnonzero(usable)
-    return dataset if usable.all() else replace(dataset.take(rows), table_rows=rows)
+    return dataset if usable.all() else dataset.take(np.flatnonzero(usable))

@@ -29,6 +29,13 @@ class ReadOptions(TypedDict, total=False):
     ]
     no_header: Annotated[bool, Option(False, "Name the columns column_1, column_2 and so on.")]
     skip_footer: Annotated[int, Option(0, "Rows to leave out at the end.", allowed=whole_from(0))]
+    from_table: Annotated[
+        str | None, Option(None, "The table of a database to read.", flag="--table", metavar="NAME")
+    ]
+    query: Annotated[
+        str | None,
+        Option(None, "A SELECT to read from a database, in place of a table.", metavar="SQL"),
+    ]
     rename_duplicates: Annotated[bool, Option(False, "Number repeated column names.")]
 
 

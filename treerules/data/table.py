@@ -36,6 +36,8 @@ class Origin:
     # The columns that the file itself declares to be categories.
     nominal: set[str] = field(default_factory=set)
     header_row: int | None = None
+    # A database gives its rows in any order, so a row's number would say nothing.
+    has_row_order: bool = True
 
     def __post_init__(self) -> None:
         self.header_row = self.options["header_row"]
@@ -70,6 +72,8 @@ class Table:
         self.matrix = matrix
         # The cells of each row as a file had them, where `cells` has had to make them one type.
         self.originals: Sequence[Sequence[Any]] | None = None
+        # For a table made of several files: each one's name, and its first row.
+        self.files: Sequence[tuple[str, int]] = ()
         self.position = {name: index for index, name in enumerate(self.names)}
         self._fetch = fetch
         self._fetched: dict[str, Cells] = {}
@@ -116,9 +120,12 @@ class Table:
 
     def place(self, name: str, row: int | None = None) -> str:
         """Rows of a file are numbered as a spreadsheet shows them, and those of a frame from 0."""
+        row, path = row if self.origin.has_row_order else None, self.origin.path
+        if row is not None and self.files:
+            path = next(name for name, start in reversed(self.files) if start <= row)
         if row is not None and self.row_numbers is not None:
             row = int(self.row_numbers[row])
-        parts = [self.origin.path, None if row is None else f"row {row}", f"column {name!r}"]
+        parts = [path, None if row is None else f"row {row}", f"column {name!r}"]
         return ", ".join(filter(None, parts))
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from treerules.data.sql.engines import EngineError
+from treerules.data.sql.connections import EngineError
 from treerules.data.table import dicts_of
 
 _RUNNER = """

@@ -27,7 +27,7 @@ from treerules.learning.validation import cross_validate, folds_to_score, valida
 from treerules.learning.weighting import weighted_target
 from treerules.model.dataset import Dataset, LeftOut
 from treerules.model.features import Kind
-from treerules.model.language.gaps import with_gap_rates
+from treerules.model.language.gaps import gap_rates_in, with_gap_rates
 from treerules.model.rule_model import RuleModel
 from treerules.model.rules import Ruleset
 
@@ -94,11 +94,14 @@ def learn_tree(
         validate(rules, validation_rows) if validation_rows else None,
         pruning_rows is not None,
         recipe.is_strategy,
+        sum(bool(rule.conditions) for rule in start.ruleset.rules) if start else 0,
         scored_steps(path, trials) if trials else path,
     )
     ruleset = rules.replacement or rules.ruleset
     body = tree if ruleset is None else ruleset if start else _declared_in_order(ruleset, order)
-    body = replace(body, features=with_gap_rates(body.features, rules.rows))
+    body = replace(
+        body, features=with_gap_rates(body.features, gap_rates_in(body.features, rules.rows))
+    )
     earlier = start.header.source.comments_before if start else ()
     comments = file_comments(training, bool(ruleset and ruleset.n_ordered), earlier)
     content = RuleModel.of(body, comments, True, None if recipe.is_strategy else tree)

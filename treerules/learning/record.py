@@ -28,8 +28,12 @@ class TrainingRecord:
     given: Validation | None
     is_pruned_on_given: bool
     is_strategy: bool
+    # The rules with conditions that a start had.
+    n_kept: int
     # A cross-validated path is worked out at once, so that no row has to be kept.
     _path: PruningPath | tuple[str, tuple[Step, ...]] = field(repr=False)
+    # How the rows were drawn, if not all were learned from.
+    sample: str | None = None
 
     @property
     def score(self) -> Score | None:

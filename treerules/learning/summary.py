@@ -36,6 +36,7 @@ def summary_document(record: TrainingRecord, ruleset: Ruleset) -> dict[str, obje
         "scores": record.validated and [score._asdict() for score in record.validated.scores],
         "validation": record.given and [score._asdict() for score in record.given.scores],
         "groups": record.groups,
+        "sample": record.sample,
     }
 
 
@@ -45,9 +46,10 @@ def file_comments(record: TrainingRecord, is_list: bool, earlier: Sequence[str])
     counted = "of each label, in the target's order" if record.target.labels else "that it covers"
     verb = "add up the weights of" if record.is_weighted else "count"
     method = f"algorithm {record.algorithm}, pruning {record.prune}"
+    rows = f"{'a sample of the ' if record.sample else ''}{record.n_rows:,} rows"
     return (
         *(comment for comment in earlier if not comment.startswith(ours)),
-        f"{LEARNED_FROM} {record.n_rows:,} rows ({method}).",
+        f"{LEARNED_FROM} {rows} ({method}).",
         ORDER_MATTERS if is_list else ORDER_IS_FREE,
         f"{ABOUT_BRACKETS} {verb} the training rows {counted}.",
     )
@@ -83,6 +85,8 @@ def summary_text(record: TrainingRecord, ruleset: Ruleset) -> str:
             f"{plural(len(ruleset.used_features), 'feature')}",
         )
     )
+    if record.sample:
+        lines.append(("Sample", record.sample))
     lines += [("Action", text) for text in _actions(ruleset)]
     if record.groups:
         lines.append(("Groups", f"rows with the same {record.groups} stayed in one fold"))
@@ -90,11 +94,14 @@ def summary_text(record: TrainingRecord, ruleset: Ruleset) -> str:
         lines.append(("Score", f"cross-validated {_scores(found)}"))
     elif found:
         lines.append(("Score", f"on {found.n_rows:,} held-out rows, {_scores(found)}"))
+    if record.validated and record.n_kept:
+        caveat = "so this is too high if they were chosen by looking at these rows"
+        lines.append(("", f"the file's own rules were the same in every fold, {caveat}"))
     if record.given:
         caveat = ", which also pruned the tree" if record.is_pruned_on_given else ""
         rows = f"{record.given.n_rows:,} validation rows{caveat}"
         lines.append(("Checked", f"on {rows}, {_scores(record.given)}"))
-    return "\n".join(f"{heading + ':':<11}{text}" for heading, text in lines)
+    return "\n".join(f"{heading and heading + ':':<11}{text}" for heading, text in lines)
 
 
 def _actions(ruleset: Ruleset) -> Iterator[str]:
@@ -107,7 +114,8 @@ def _actions(ruleset: Ruleset) -> Iterator[str]:
         own = counts[[rule.outcome == action for rule in ruleset.rules]]
         yield (
             f"{action!r} for {own.sum() / counts.sum():.1%} of these rows, which hold "
-            f"{own[:, event].sum() / (counts[:, event].sum() or 1):.1%} of the {target.event!r}"
+            f"{own[:, event].sum() / (counts[:, event].sum() or 1):.1%} of the events "
+            f"({target.event!r})"
         )
 
 

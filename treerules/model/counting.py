@@ -26,10 +26,14 @@ def with_counts(ruleset: Ruleset, fired: Column, dataset: Dataset, refit: bool) 
 
     Scores given outright stay, unless class weights made them or the rule is refitted.
     """
+    weights, n_rules = 1.0 if dataset.weights is None else dataset.weights, len(ruleset.rules)
+    sums = np.bincount(fired, weights * dataset.outcomes, n_rules)
+    return with_totals(ruleset, dataset.tally(fired, n_rules), sums, refit)
+
+
+def with_totals(ruleset: Ruleset, counts: Column, sums: Column, refit: bool) -> Ruleset:
+    """As `with_counts`, from each rule's counts and the sum of its targets."""
     target = ruleset.target
-    counts = dataset.tally(fired, len(ruleset.rules))
-    weights = 1.0 if dataset.weights is None else dataset.weights
-    sums = np.bincount(fired, weights * dataset.outcomes, len(ruleset.rules))
 
     def updated(rule: Rule, row: list[float], total: float) -> Rule:
         own = tuple(float(f"{count:.12g}") for count in row)

@@ -95,7 +95,8 @@ class Attributor:
     def __init__(self, predictor: Predictor, background: Rows, threads: int) -> None:
         if background.n_rows < 2:
             raise DataError(
-                "contributions are measured against other rows; give a table of them as background"
+                "contributions are measured against other rows, and there is just one; give a "
+                "table of many, or name one as background (predict --contributions FILE)"
             )
         program = predictor.program
         if np.isnan(program.members[0].addends).any():

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -23,20 +23,21 @@ from treerules.model.language.spelling import (
     spell_row,
 )
 from treerules.model.rule_model import READ_FROM_SQL, RuleModel
-from treerules.model.rules import Ruleset
+from treerules.model.rules import Rule, Ruleset
 from treerules.model.runtime.predictor import Predictor
 from treerules.model.runtime.program import Program
-from treerules.model.runtime.rows import Rows
 from treerules.model.simplify.passes import fewest_boxes
 from treerules.review.codes import without_differing_codes
 from treerules.review.header_changes import header_changes
 from treerules.review.soundness import require_sound, witness
-from treerules.review.swaps import Move, Outcome, Truth, is_same, swap_sets
+from treerules.review.swaps import Move, Outcome, event_among, is_same, swap_sets
+from treerules.review.tally import Tally
 from treerules.review.vetting import require_learned
 
 MAX_CHANGES = 100_000
 Scores = dict[Label, float]
-Encode = Callable[[tuple[Feature, ...]], Rows]
+# Counts the user's rows for two predictors, and says whose target it read.
+Count = Callable[[Sequence[Predictor]], tuple[Tally, RuleModel | None]]
 # The names of the old rule and of the new one.
 Pair = tuple[str | None, str | None]
 
@@ -106,13 +107,8 @@ class Diff(Result):
         return {"changes": ["undecided" if c.row is None else c.kind for c in changes]} | columns
 
 
-def diff(
-    old_model: RuleModel,
-    new_model: RuleModel,
-    encode: Encode | None = None,
-    truth: Truth | None = None,
-) -> Diff:
-    """Gaps are allowed, but overlaps are not. `encode` gives the user's rows for some features."""
+def diff(old_model: RuleModel, new_model: RuleModel, count: Count | None = None) -> Diff:
+    """Gaps are allowed, but overlaps are not."""
     old, new = old_model.only_ruleset("a diff"), new_model.only_ruleset("a diff")
     require_comparable(old_model, new_model)
     before, after = without_differing_codes(old, new), without_differing_codes(new, old)
@@ -126,12 +122,12 @@ def diff(
     comments = (*old_model.header.source.comments_before, *new_model.header.source.comments_before)
     answers = [_answers(own, READ_FROM_SQL not in comments) for own in (before, after)]
     found = _differing(earlier, coverage, *answers)
-    rows = None if encode is None else encode(features)
-    counts, moves, unmoved = None, tuple[Move, ...](), tuple[Move, ...]()
-    if rows is not None:
-        fired = _fired(before, rows), _fired(after, rows)
-        counts = _rows_by_pair(before, after, fired)
-        moves, unmoved = swap_sets((_outcomes(before), _outcomes(after)), fired, truth)
+    counts, n_rows, event, moves, unmoved = None, None, None, tuple[Move, ...](), tuple[Move, ...]()
+    if count is not None:
+        tally, told = count([_predictor(earlier), _predictor(coverage)])
+        fired, n_rows = [own.found for own in tally.answers], int(tally.n_rows.sum())
+        counts, event = _rows_by_pair(before, after, fired, tally.n_rows), event_among(tally, told)
+        moves, unmoved = swap_sets((_outcomes(before), _outcomes(after)), fired, tally, told)
     stored: list[dict[str | None, float]] = [
         {rule.name: sum(rule.counts) for rule in own.rules if rule.counts} for own in (old, new)
     ]
@@ -151,12 +147,11 @@ def diff(
         kind: tuple(own for own in changes if own.kind == kind and own.row is not None)
         for kind in ("decision", "scores", "reason")
     }
-    event = truth.event if truth else None
     return Diff(
         decided["decision"],
         decided["scores"],
         tuple(header_changes(old_model.header, new_model.header)),
-        None if rows is None else rows.n_rows,
+        n_rows,
         moves,
         tuple(change for change in changes if change.row is None),
         decided["reason"],
@@ -280,19 +275,23 @@ def _share(space: Space, box: Box) -> float:
     return math.prod(mask.bit_count() / space.axes[a].full.bit_count() for a, mask in box.items())
 
 
-def _fired(ruleset: Ruleset, rows: Rows) -> Array:
-    """No rule is -1, and so the last of any list that ends in None."""
-    return Predictor(Program(RuleModel.of(ruleset))).answers(rows).found
+def _predictor(coverage: Coverage) -> Predictor:
+    """One more rule, after the last, takes the rows on which none fires."""
+    ruleset = coverage.ruleset
+    if coverage.otherwise is None:
+        rest = Rule("", (), ruleset.rules[0].outcome, is_otherwise=True)
+        ruleset = replace(ruleset, rules=(*ruleset.rules, rest))
+    return Predictor(Program(RuleModel.of(ruleset)))
 
 
 def _outcomes(ruleset: Ruleset) -> list[Outcome]:
     return [*(rule.outcome for rule in ruleset.rules), None]
 
 
-def _rows_by_pair(old: Ruleset, new: Ruleset, fired: tuple[Array, Array]) -> Counter[Pair]:
+def _rows_by_pair(old: Ruleset, new: Ruleset, fired: list[Array], n_rows: Array) -> Counter[Pair]:
     old_names, new_names = ([*(rule.name for rule in own.rules), None] for own in (old, new))
-    keys = fired[0] % len(old_names) * len(new_names) + fired[1] % len(new_names)
+    keys, key_of = np.unique(fired[0] * len(new_names) + fired[1], return_inverse=True)
     counts = Counter[Pair]()
-    for key, count in zip(*(a.tolist() for a in np.unique(keys, return_counts=True)), strict=True):
-        counts[old_names[key // len(new_names)], new_names[key % len(new_names)]] += count
+    for key, size in zip(keys.tolist(), np.bincount(key_of, n_rows).tolist(), strict=True):
+        counts[old_names[key // len(new_names)], new_names[key % len(new_names)]] += int(size)
     return counts

@@ -39,6 +39,7 @@ class Evaluation(Result):
     With an `event`, `gains` has the rules or an ensemble's bands of score from the riskiest down,
     and `decisions` the same for each action or label. An ensemble for a number has `bands` of its
     predictions instead. `groups` are the values of the column `by`.
+    `n_rows` have a target; `n_unknown` more count only in those tables' shares.
     """
 
     n_rows: int
@@ -58,6 +59,8 @@ class Evaluation(Result):
     by: str | None = None
     groups: tuple[GroupResult, ...] = ()
     favourable: Label | None = None
+    n_unknown: int = 0
+    is_weighted: bool = False
 
     def __getitem__(self, metric: str) -> float:
         return self.metrics[metric]
@@ -71,7 +74,7 @@ class Evaluation(Result):
             tables["rules"] = rule_table(listed, bool(self.labels), with_stored)
         if self.by is not None:
             tables["groups"] = group_table(self.by, self.groups, bool(self.labels))
-        return tables
+        return {name: own.by_weight() if self.is_weighted else own for name, own in tables.items()}
 
     def _headline(self) -> str:
         metrics = (f"{name.replace('_', ' ')} {figure(own)}" for name, own in self.metrics.items())

@@ -16,6 +16,10 @@ class TextTable(NamedTuple):
     columns: dict[str, list[str]]
     n_left: int = 1
 
+    def by_weight(self) -> "TextTable":
+        names = {"rows": "weight", "cum. rows": "cum. weight"}
+        return self._replace(columns={names.get(n, n): own for n, own in self.columns.items()})
+
     @property
     def rows(self) -> list[Sequence[str]]:
         """The headings first."""
@@ -35,10 +39,13 @@ def _evidence(
     listed: Sequence[RuleEvidence], title: str, is_rate: bool, with_stored: bool
 ) -> dict[str, list[str]]:
     spell = percent if is_rate else figure
+    bands = [own for own in listed if isinstance(own, Band)]
+    is_partial = any(own.n_known < own.n_rows * (1 - 1e-9) for own in bands)
     columns = {
         "rows": [figure(own.n_rows) for own in listed],
         "share": [percent(own.share) for own in listed],
         "stored share": [percent(own.stored_share) for own in listed],
+        **({"with an outcome": [figure(own.n_known) for own in bands]} if is_partial else {}),
         title: [spell(own.observed) for own in listed],
         "95% interval": [
             f"{spell(own.low)} to {spell(own.high)}" if own.low == own.low else "–"

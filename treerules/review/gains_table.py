@@ -1,7 +1,7 @@
 """Segments from the riskiest down, with the share of rows and of events that they add up to."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -9,14 +9,18 @@ import numpy as np
 from treerules.common.arrays import Array
 from treerules.model.events import Event
 from treerules.model.runtime.program import Program
-from treerules.review.rule_evidence import RuleEvidence, label_evidence, with_sums
+from treerules.review.rule_evidence import Counts, RuleEvidence, label_evidence
 from treerules.review.segments import Segment
 
 
 @dataclass(frozen=True)
 class Band(RuleEvidence):
-    """Its rates are the event's. The cumulative shares include it and every band above it."""
+    """Its rates are the event's, among the `n_known` rows that have an outcome.
 
+    Its shares are of all the rows. The cumulative ones include every band above it.
+    """
+
+    n_known: float = 0.0
     n_events: float = 0.0
     event_share: float = 0.0
     cumulative_share: float = 0.0
@@ -25,16 +29,10 @@ class Band(RuleEvidence):
 
 
 def bands_of(
-    segments: Sequence[Segment],
-    counts: Array,
-    event: Event,
-    order: Sequence[int],
-    amounts: Mapping[str, Array],
+    segments: Sequence[Segment], counts: Counts, event: Event, order: Sequence[int]
 ) -> tuple[Band, ...]:
-    """`counts` and each of `amounts` are by segment and label."""
-    evidence = label_evidence(segments, counts, [event.at] * len(segments))
-    evidence = with_sums(evidence, {name: own.sum(axis=1) for name, own in amounts.items()})
-    events, sizes = counts[list(order), event.at], counts[list(order)].sum(axis=1)
+    evidence = label_evidence(segments, counts, [event.at] * len(segments), with_unknown=True)
+    events, sizes = counts.weights[list(order), event.at], counts.weights[list(order)].sum(axis=1)
     all_events = events.sum() or math.nan
     figures = (
         events,
@@ -45,11 +43,12 @@ def bands_of(
     return tuple(
         Band(
             **vars(evidence[at]),
+            n_known=float(counts.known[at].sum()),
             n_events=n_events,
             event_share=share,
             cumulative_share=rows_so_far,
             cumulative_event_share=events_so_far,
-            event_sums={name: float(own[at, event.at]) for name, own in amounts.items()},
+            event_sums={name: float(own[at, event.at]) for name, own in counts.amounts.items()},
         )
         for at, (n_events, share, rows_so_far, events_so_far) in zip(
             order, np.column_stack(figures).tolist(), strict=True

@@ -54,10 +54,7 @@ def _auc(scores: Array, positive: Array, negative: Array) -> float:
     )
 
 
-def number_metrics(truth: Array, said: Array, weights: Array) -> dict[str, float]:
-    def mean(values: Array) -> float:
-        return float(np.average(values, weights=weights))
-
-    squared, spread = mean((truth - said) ** 2), mean((truth - mean(truth)) ** 2)
-    r2 = 1 - squared / spread if spread else math.nan
-    return {"r2": r2, "rmse": math.sqrt(squared), "mae": mean(np.abs(truth - said))}
+def number_metrics(weight: float, spread: float, squares: float, sizes: float) -> dict[str, float]:
+    """From weighted sums: of squares about the mean, and of the errors' squares and sizes."""
+    r2 = 1 - squares / spread if spread else math.nan
+    return {"r2": r2, "rmse": math.sqrt(squares / weight), "mae": sizes / weight}

@@ -1,8 +1,8 @@
 """Whether new rows, whose outcomes are not known yet, still look like those that were counted."""
 
 import math
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -14,11 +14,12 @@ from treerules.common.wording import figure, plural
 from treerules.model.events import event_of
 from treerules.model.features import Feature, Label
 from treerules.model.language.checksum import STALE, has_fresh_counts, has_stale_counts
-from treerules.model.language.gaps import gaps_in, stored_gap_rates
+from treerules.model.language.gaps import stored_gap_rates
 from treerules.model.language.results import Columns, Result, columns_of
-from treerules.model.runtime.predictor import Answers, Predictor
+from treerules.model.runtime.predictor import Answers
 from treerules.model.runtime.program import Program
-from treerules.model.runtime.rows import Rows
+from treerules.review.evidence_tables import TextTable, group_table
+from treerules.review.groups import GroupResult, favoured, label_groups
 from treerules.review.segments import (
     Segment,
     band_edges,
@@ -26,6 +27,7 @@ from treerules.review.segments import (
     decision_segments,
     rule_segments,
 )
+from treerules.review.tally import Tally
 
 # The usual line for a population stability index, and the least share that its logarithm sees.
 UNSTABLE, LEAST_SHARE = 0.1, 1e-4
@@ -33,8 +35,6 @@ UNSTABLE, LEAST_SHARE = 0.1, 1e-4
 LEAST_RATIO, LEAST_CHANGE = 1.25, 0.0025
 # The most often that chance alone may raise an alarm, over all that is tested.
 FALSE_ALARMS = 0.01
-
-Batches = Iterable[tuple[Rows, Array | None]]
 
 
 @dataclass(frozen=True)
@@ -77,6 +77,9 @@ class Stability(Result):
     rules: tuple[ShareShift, ...]
     decisions: tuple[ShareShift, ...]
     features: tuple[GapShift, ...]
+    by: str | None = None
+    groups: tuple[GroupResult, ...] = ()
+    favourable: Label | None = None
     ok: bool = field(init=False)
 
     def __post_init__(self) -> None:
@@ -86,6 +89,9 @@ class Stability(Result):
 
     def __bool__(self) -> bool:
         return self.ok
+
+    def _group_table(self) -> TextTable:
+        return group_table(str(self.by), self.groups, has_labels=True)
 
     def _headline(self) -> str:
         verdict = "No drift" if self.ok else "Drift"
@@ -101,33 +107,28 @@ class Profile(NamedTuple):
     Those are by feature: missing and unseen, or NaN if not known.
     """
 
-    n_rows: int
+    n_effective: float
     segments: Array
     decisions: Array
     gaps: Array
 
 
-def monitor(
-    predictor: Predictor, rows: Batches, baseline: Batches | None, threads: int
-) -> Stability:
+def monitor(program: Program, tally: Tally, baseline: Tally | None, by: str | None) -> Stability:
     """Against the `baseline` rows if there are any, and else against what the file stores."""
-    program, edges = predictor.program, None
-    if baseline is not None and not program.rule_names:
-        baseline = list(baseline)
-        scores = [_scores(program, predictor.answers(own, threads)) for own, _ in baseline]
-        weights = [np.ones(own.n_rows) if given is None else given for own, given in baseline]
-        edges = (
-            band_edges(np.concatenate(scores), np.concatenate(weights))
-            if any(map(len, scores))
-            else np.empty(0)
-        )
-    before = (
-        stored_profile(program)
-        if baseline is None
-        else _profile(predictor, baseline, edges, threads)
-    )
+    if not all(own.weights.any() for own in (tally, baseline) if own):
+        raise DataError("the table has no rows to compare")
+    edges = None
+    if baseline and not program.rule_names:
+        edges = band_edges(_scores(program, baseline.answers[0]), baseline.weights)
+    now = _profile(program, tally, edges)
+    before = _profile(program, baseline, edges) if baseline else _stored_profile(program, tally)
     segments = rule_segments(program.model.rulesets[0]) if edges is None else band_segments(edges)
-    return stability(program, segments, before, _profile(predictor, rows, edges, threads))
+    result = _stability(program, segments, before, now, int(tally.n_rows.sum()))
+    if not tally.groups or program.target.is_number:
+        return result
+    event = event_of(program.model)
+    groups = label_groups(tally, program.target, event)
+    return replace(result, by=by, groups=groups, favourable=favoured(program.target, event))
 
 
 def why_not_stored(program: Program) -> str | None:
@@ -144,18 +145,25 @@ def why_not_stored(program: Program) -> str | None:
     return None
 
 
-def stored_profile(program: Program) -> Profile:
+def require_stored(program: Program) -> None:
     if problem := why_not_stored(program):
         raise TreerulesError(
             f"{problem}. To compare with an earlier table, give baseline (--baseline)"
         )
+
+
+def _stored_profile(program: Program, tally: Tally) -> Profile:
+    """The file keeps sums of weights, so the rows behind them are judged from the new ones."""
     rules, is_recorded = rule_segments(program.model.rulesets[0]), has_fresh_counts(program.model)
     sizes, decided = (
         np.array([sum(own.counts or ()) for own in segments])
         for segments in (rules, decision_segments(program.target, rules))
     )
     gaps = np.array([_stored_gaps(feature, is_recorded) for feature in program.features])
-    return Profile(round(sizes.sum()), sizes, decided, gaps)
+    n_effective = float(sizes.sum() * tally.n_effective / tally.weights.sum())
+    if not tally.is_weighted and (sizes % 1).any():
+        n_effective = tally.n_effective
+    return Profile(n_effective, sizes, decided, gaps)
 
 
 def _stored_gaps(feature: Feature, is_recorded: bool) -> tuple[float, float]:
@@ -175,32 +183,25 @@ def _scores(program: Program, answers: Answers) -> Array:
     return np.asarray(answers.scores[:, event.at] if event else answers.scores.max(axis=1))
 
 
-def _profile(predictor: Predictor, batches: Batches, edges: Array | None, threads: int) -> Profile:
-    program, n_rows = predictor.program, 0
-    sizes = np.zeros(len(program.rule_names) if edges is None else len(edges) + 1)
-    decided, gaps = np.zeros(len(program.target.decisions)), np.zeros((len(program.features), 2))
-    for rows, weights in batches:
-        answers, n_rows = predictor.answers(rows, threads), n_rows + rows.n_rows
-        found = (
-            answers.found if edges is None else np.searchsorted(edges, _scores(program, answers))
-        )
-        sizes += np.bincount(found, weights, len(sizes))
-        if len(decided):
-            decided += np.bincount(
-                answers.outcomes.astype(np.intp)[answers.found], weights, len(decided)
-            )
-        for at, feature in enumerate(program.features):
-            marks = gaps_in(feature, rows.column(feature.name))
-            gaps[at] += [own.sum() if weights is None else weights[own].sum() for own in marks]
-    if not sizes.any():
-        raise DataError("the table has no rows to compare")
-    return Profile(n_rows, sizes, decided, gaps / sizes.sum())
+def _profile(program: Program, tally: Tally, edges: Array | None) -> Profile:
+    (answers,), weights, n_decisions = tally.answers, tally.weights, len(program.target.decisions)
+    found = answers.found if edges is None else np.searchsorted(edges, _scores(program, answers))
+    sizes = np.bincount(
+        found, weights, len(program.rule_names) if edges is None else len(edges) + 1
+    )
+    decided: Array = np.zeros(0)
+    if n_decisions:
+        decided = np.bincount(answers.outcomes.astype(np.intp)[answers.found], weights, n_decisions)
+    return Profile(tally.n_effective, sizes, decided, tally.gap_weights / sizes.sum())
 
 
-def stability(
-    program: Program, segments: Sequence[Segment], before: Profile, now: Profile
+def _stability(
+    program: Program, segments: Sequence[Segment], before: Profile, now: Profile, n_rows: int
 ) -> Stability:
-    n_before, sizes = float(before.segments.sum()), np.array([[before.n_rows or 1], [now.n_rows]])
+    n_before, sizes = (
+        float(before.segments.sum()),
+        np.array([[before.n_effective], [now.n_effective]]),
+    )
     n_tests = 1 + len(segments) + len(now.decisions) + now.gaps.size
     deviations = NormalDist().inv_cdf(1 - FALSE_ALARMS / 2 / n_tests)
 
@@ -231,7 +232,7 @@ def stability(
     # That quantile of a chi-squared, by Wilson and Hilferty's cube.
     by_chance = freedom * (1 - 2 / (9 * freedom) + deviations * math.sqrt(2 / (9 * freedom))) ** 3
     return Stability(
-        now.n_rows,
+        n_rows,
         n_before,
         psi,
         psi >= UNSTABLE and _surprise(sizes * shares) > by_chance,

@@ -16,9 +16,9 @@ from treerules.model.language.writer import fingerprint
 from treerules.model.runtime.predictor import Predictor
 from treerules.model.runtime.rows import Rows
 from treerules.review.brevity import abridged
-from treerules.review.diff import require_comparable
+from treerules.review.diff import Count, require_comparable
 from treerules.review.header_changes import header_changes
-from treerules.review.swaps import Move, Outcome, Truth, swap_sets
+from treerules.review.swaps import Move, Outcome, event_among, swap_sets
 
 SHIFT_QUANTILES = (0.01, 0.1, 0.5, 0.9, 0.99)
 # The tree that describes where they disagree, and how many of its leaves are shown.
@@ -56,6 +56,8 @@ class ScoreDiff(Result):
     notes: tuple[str, ...]
     event: Label | None
     is_event_assumed: bool
+    # The models have no decision in common, as when only one has actions.
+    is_crossed: bool
 
     @property
     def has_differences(self) -> bool:
@@ -75,7 +77,7 @@ def score_diff(
     old: Predictor,
     new: Predictor,
     encode: Callable[[Sequence[Feature]], Rows],
-    truth: Truth | None,
+    count: Count,
     threads: int,
 ) -> ScoreDiff:
     models = old.program.model, new.program.model
@@ -83,16 +85,20 @@ def score_diff(
     rows = [encode(own.program.features) for own in (old, new)]
     if not rows[0].n_rows:
         raise DataError("the table has no rows to compare the models on")
-    answers = old.answers(rows[0], threads), new.answers(rows[1], threads)
+    tally, told = count([old, new])
+    answers, event = tally.answers, event_among(tally, told)
+    is_crossed = bool(models[1].target.labels) and not set(models[0].target.decisions) & set(
+        models[1].target.decisions
+    )
     said = tuple(own.outcomes[own.found] for own in answers)
     moves, unmoved, flipped = tuple[Move, ...](), tuple[Move, ...](), None
     scored, shifts = None, said[1] - said[0]
     if models[1].target.labels:
         before, after = (list[Outcome](model.target.decisions) for model in models)
         found = said[0].astype(np.intp), said[1].astype(np.intp)
-        moves, unmoved = swap_sets((before, after), found, truth)
+        moves, unmoved = swap_sets((before, after), found, tally, told)
         flipped = np.array(before, object)[found[0]] != np.array(after, object)[found[1]]
-        scored = _label_to_score(models[1].target, truth and truth.event, answers[1].scores)
+        scored = _label_to_score(models[1].target, event, answers[1].scores)
         shifts = np.full(len(flipped), np.nan)
         if scored in models[0].target.labels:
             was, now = (
@@ -110,23 +116,28 @@ def score_diff(
         for p, own in zip((old, new), rows, strict=True)
         for f in p.program.features
     }
-    event = truth.event if truth else None
     return ScoreDiff(
         True if is_twin else False if differs else None,
         len(shifts),
         scored,
-        float(shifts.mean()) if is_scored else None,
-        float(np.abs(shifts).mean()) if is_scored else None,
+        float(np.average(shifts, weights=tally.weights)) if is_scored else None,
+        float(np.average(np.abs(shifts), weights=tally.weights)) if is_scored else None,
         float(shifts[np.abs(shifts).argmax()]) if is_scored else None,
         dict(zip(SHIFT_QUANTILES, np.quantile(shifts, SHIFT_QUANTILES).tolist(), strict=True))
         if is_scored
         else {},
         moves,
         unmoved,
-        _disagreements(list(features.values()), flipped, shifts if is_scored else None, threads),
+        _disagreements(
+            list(features.values()),
+            None if is_crossed else flipped,
+            shifts if is_scored else None,
+            threads,
+        ),
         tuple(header_changes(models[0].header, models[1].header)),
         event.label if event else None,
         bool(event and event.is_assumed),
+        is_crossed,
     )
 
 

@@ -22,6 +22,7 @@ from treerules.model.algebra.boxes import Row
 from treerules.model.features import Feature
 from treerules.model.language.results import Columns, Result, columns_of
 from treerules.model.runtime.predictor import Predictor
+from treerules.model.runtime.rows import Rows
 from treerules.review.probes import arrow_type, probe_table
 
 MAX_LISTED = 20
@@ -54,10 +55,14 @@ class Verification(Result):
     """A run for each engine; `ok` if they all agree with the rules."""
 
     runs: tuple[Run, ...]
+    # What is wrong with the columns of the user's own table, or why the engine stopped.
+    problems: tuple[str, ...] = ()
     ok: bool = field(init=False)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "ok", not any(run.n_mismatches for run in self.runs))
+        object.__setattr__(
+            self, "ok", not (self.problems or any(run.n_mismatches for run in self.runs))
+        )
 
     def __bool__(self) -> bool:
         return self.ok
@@ -94,7 +99,8 @@ def verify(
     probes = probe_table(program.model.rulesets, features)
     if data is not None and program.features:
         probes = pa.concat_tables([probes, _as_probes(data, features, program.features)])
-    judge = _Judge(predictor, probes)
+    encoder = Encoder(program.features, strict=False)
+    judge = Judge(predictor, probes, encoder.rows(table_of(probes, read_options({}))))
     return Verification(
         tuple(judge.judged(own.run(program, name, probes, code, options)) for own, name in chosen)
     )
@@ -108,7 +114,7 @@ def _verifier_for(engine: str, verifiers: Sequence[Verifier]) -> Verifier:
     # Anything longer than a word might hold a password.
     shown = f"the engine {engine!r}" if engine.isalnum() else "that engine"
     raise TreerulesError(
-        f"cannot run {shown}; give {', '.join(known)}, or a postgres:// or mysql:// URL"
+        f"cannot run {shown}; give {', '.join(known)}, or a postgres://, mysql:// or trino:// URL"
         + (did_you_mean(engine, known) if engine.isalnum() else "")
     )
 
@@ -127,14 +133,13 @@ def _as_probes(data: Table, features: Sequence[Feature], needed: Sequence[Featur
     return pa.table(columns)
 
 
-class _Judge:
+class Judge:
     """Knows the right answers for the probes."""
 
-    def __init__(self, predictor: Predictor, probes: pa.Table) -> None:
+    def __init__(self, predictor: Predictor, probes: pa.Table, rows: Rows) -> None:
         program = predictor.program
         self._probes, self._labels = probes, program.target.labels
         self._tolerance = 0.0 if program.is_exact else EXP_TOLERANCE
-        rows = Encoder(program.features, strict=False).rows(table_of(probes, read_options({})))
         index, outcomes, scores = predictor.answers(rows)
         self._expected: dict[Output, Sequence[Any]] = {
             "prediction": predictor.spelled(outcomes[index]).tolist()

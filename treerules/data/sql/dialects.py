@@ -1,10 +1,12 @@
 """What differs between SQL engines. In each pattern, `{}` stands for a column or a literal."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from treerules.common.errors import require_choice
+
+LOWER_CASE_NAME, PLAIN_NAME = "[a-z][a-z0-9_]*", "[A-Za-z][A-Za-z0-9_]*"
 
 
 class Escapes(Enum):
@@ -22,18 +24,21 @@ class Dialect:
     grammar: str
     name_quotes: str = '""'
     names_ignore_case: bool = True
-    # Whether a plain lower-case name is stored in capitals.
-    folds_to_upper: bool = False
+    # A regular expression for the names that are taken to be stored in capitals.
+    capitalised: str = "$^"
     names_take_backslashes: bool = False
     max_name_bytes: int | None = None
     # A regular expression for what no name may contain.
     forbidden_in_names: str = r"\0"
+    # The same for a table's name, if that differs.
+    forbidden_in_tables: str | None = None
 
     # How a column is read, so that its declared type and collation make no difference.
     number: str = "CAST({} AS DOUBLE)"
     # Where `number` does not cast: for thresholds so large that integers must be rounded first.
     wide_number: str | None = None
     text: str = "{}"
+    as_text: str = "CAST({} AS VARCHAR)"
     boolean: str = "CAST({} AS INTEGER)"
     date: str = "{}"
     timestamp: str = "{}"
@@ -78,6 +83,13 @@ class Dialect:
     max_conjuncts: int = 4000
     max_branches: int = 1_000_000
     max_bytes: int | None = None
+    max_view_bytes: int | None = None
+    # In one expression: tests and branches.
+    max_terms: int | None = None
+    # Has an expression compiled apart, so that its terms do not count in the one around it.
+    apart: str | None = None
+    # A condition that is never true, but has a long expression compiled in small methods.
+    splitter: str | None = None
 
 
 DIALECTS = {
@@ -97,6 +109,7 @@ DIALECTS = {
             is_nan="{} > CAST(9e999 AS REAL)",
             nan_is_greatest=True,
             text="{} COLLATE BINARY",
+            as_text="{}",
             date="NULLIF({}, '')",
             timestamp="NULLIF(RTRIM(REPLACE({}, 'T', ' '), 'Z'), '')",
             date_literal="'{}'",
@@ -144,6 +157,7 @@ DIALECTS = {
             forbidden_in_names=r"[\0\U00010000-\U0010ffff]|\s\Z",
             # MySQL and MariaDB share no name for a binary collation that keeps trailing spaces.
             text="CAST(CONVERT({} USING utf8mb4) AS BINARY)",
+            as_text="CONCAT({})",
             text_ignores_case=True,
             boolean="{}",
             string="_utf8mb4{}",
@@ -160,6 +174,7 @@ DIALECTS = {
             names_take_backslashes=True,
             number="toFloat64({})",
             text="toString({})",
+            as_text="toString({})",
             boolean="toInt64({})",
             date="toDate32({})",
             is_nan="isNaN({})",
@@ -181,10 +196,13 @@ DIALECTS = {
             nan_is_greatest=True,
             timestamp_literal="TIMESTAMP_NTZ '{}'",
             utc_literal="TIMESTAMP '{}Z'",
-            escapes=Escapes.BACKSLASH,
-            character="\\u{:04x}",
-            # It would substitute a variable for ${name}, even inside a literal.
-            unsafe="$",
+            as_text="CAST({} AS STRING)",
+            # It would substitute a variable for ${name}, even inside a literal, and what a
+            # backslash means hangs on escapedStringLiterals.
+            unsafe="$\\'",
+            # Whole-stage code is one method, which past 8,000 bytes the JVM only interprets. This
+            # function cannot be part of such code.
+            splitter="{0} IS NULL AND size(map_filter(map({1}, {0}), (k, v) -> FALSE)) > 0",
         ),
         Dialect(
             "bigquery",
@@ -193,7 +211,10 @@ DIALECTS = {
             names_take_backslashes=True,
             forbidden_in_names=r"""[\0-\x1f!"$()*,./;?@[\\\]^`{}~]""",
             number="CAST({} AS FLOAT64)",
+            forbidden_in_tables=r"[\0-\x1f`\\]",
             text="COLLATE({}, '')",
+            as_text="CAST({} AS STRING)",
+            max_view_bytes=256_000,
             boolean="CAST({} AS INT64)",
             date="DATE({})",
             is_nan="IS_NAN({})",
@@ -207,7 +228,7 @@ DIALECTS = {
             "snowflake",
             "snowflake",
             names_ignore_case=False,
-            folds_to_upper=True,
+            capitalised=LOWER_CASE_NAME,
             folds_bare_names=True,
             float_is_double=True,
             text="COLLATE({}, '')",
@@ -232,6 +253,9 @@ DIALECTS = {
             number="CAST({} AS FLOAT)",
             # Even its binary collations ignore trailing spaces.
             text="CAST(CAST({} AS NVARCHAR(MAX)) AS VARBINARY(MAX))",
+            as_text="CAST({} AS NVARCHAR(MAX))",
+            # It takes 65,535 names and constants, and a test has two.
+            max_terms=32_000,
             string="N{}",
             compared_string="CAST({} AS VARBINARY(MAX))",
             booleans=("CAST(0 AS BIT)", "CAST(1 AS BIT)"),
@@ -250,16 +274,40 @@ DIALECTS = {
             is_nan="is_nan({})",
             utc_literal="TIMESTAMP '{} UTC'",
             max_bytes=1_000_000,
+            # An expression or a lambda becomes one method of the JVM, which has at most 64 KB.
+            max_terms=800,
+            apart="transform(ARRAY[0], treerules_part -> {})[1]",
+        ),
+        Dialect(
+            "redshift",
+            "redshift",
+            max_name_bytes=127,
+            folds_bare_names=True,
+            number="CAST({} AS float8)",
+            # Its = on text ignores trailing spaces, and may ignore case.
+            text="CAST(CAST({} AS VARCHAR(MAX)) AS VARBYTE)",
+            as_text="CAST({} AS VARCHAR(MAX))",
+            compared_string="CAST({} AS VARBYTE)",
+            is_nan="{} = 'NaN'",
+            nan_is_greatest=True,
+            # From text, because a numeric literal has at most 38 digits.
+            threshold="CAST('{}' AS float8)",
+            double="CAST('{}' AS float8)",
+            utc_literal="CAST('{}+00' AS TIMESTAMPTZ)",
+            unsafe="\\",
+            forbidden="\0",
+            max_bytes=16_000_000,
         ),
         Dialect(
             "oracle",
             "oracle",
             names_ignore_case=False,
-            folds_to_upper=True,
+            capitalised=LOWER_CASE_NAME,
             folds_bare_names=True,
             float_is_double=True,
             number="CAST({} AS BINARY_DOUBLE)",
             text="{} COLLATE BINARY",
+            as_text="TO_CHAR({})",
             is_nan="{} = BINARY_DOUBLE_NAN",
             nan_is_greatest=True,
             forbidden_in_names=r'[\0"]',
@@ -274,6 +322,8 @@ DIALECTS = {
         ),
     )
 }
+DIALECTS["databricks"] = replace(DIALECTS["spark"], name="databricks", grammar="databricks")
+DIALECTS["athena"] = replace(DIALECTS["trino"], name="athena", max_bytes=262_144)
 _ALIASES = {"postgresql": "postgres", "mariadb": "mysql", "mssql": "sqlserver", "tsql": "sqlserver"}
 
 

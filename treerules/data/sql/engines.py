@@ -1,9 +1,7 @@
 """Runs one query on a throwaway table of rows. Nothing outlasts the call."""
 
-import importlib
 import json
 import math
-import re
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
@@ -12,12 +10,20 @@ from datetime import date, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
-from urllib.parse import parse_qsl, unquote, urlsplit
 
 import pyarrow as pa
 import pyarrow.parquet
 
-from treerules.common.errors import TreerulesError
+from treerules.data.sql.connections import (
+    SCHEMES,
+    EngineError,
+    connect_mysql,
+    connect_postgres,
+    connect_trino,
+    driver,
+    require_escaped,
+    translated,
+)
 from treerules.data.sql.dialects import DIALECTS
 from treerules.data.sql.literals import LINE_BREAK_IN_NAME, quote_name
 from treerules.data.table import tuples_of
@@ -29,6 +35,10 @@ Answer = tuple[list[str], list[tuple[Any, ...]]]
 _COLUMN_TYPES = {
     "sqlite": ("REAL", "INTEGER", "INTEGER", "TEXT", "TEXT", "TEXT", "TEXT"),
     "postgres": ("float8", "bigint", "boolean", "text", "date", "timestamp", "timestamptz"),
+    "trino": (
+        *("DOUBLE", "BIGINT", "BOOLEAN", "VARCHAR", "DATE"),
+        *("TIMESTAMP(6)", "TIMESTAMP(6) WITH TIME ZONE"),
+    ),
     "mysql": (
         "DOUBLE",
         "BIGINT",
@@ -48,17 +58,6 @@ _ARROW_TYPES = (
     pa.timestamp("us"),
     pa.timestamp("us", "UTC"),
 )
-
-
-class EngineError(TreerulesError):
-    """An engine could not be reached, or refused the code."""
-
-
-def _driver(module: str, package: str) -> Any:
-    try:
-        return importlib.import_module(module)
-    except ImportError:
-        raise EngineError(f"this engine needs a driver: pip install '{package}'") from None
 
 
 def _create(table: pa.Table, dialect: str) -> str:
@@ -92,18 +91,15 @@ def _sqlite(table: pa.Table, query: str, url: str) -> Answer:
 
 
 def _duckdb(table: pa.Table, query: str, url: str) -> Answer:
-    with _driver("duckdb", "duckdb").connect(
-        config={"enable_external_access": False}
-    ) as connection:
+    with driver("duckdb", "duckdb").connect(config={"enable_external_access": False}) as connection:
         connection.register(TABLE, table)
         result = pa.table(connection.sql(query))
         return result.column_names, tuples_of(result)
 
 
 def _postgres(table: pa.Table, query: str, url: str) -> Answer:
-    psycopg = _driver("psycopg", "psycopg[binary]")
     # Closing without a commit rolls everything back.
-    with closing(psycopg.connect(url, connect_timeout=15, client_encoding="utf8")) as connection:
+    with closing(connect_postgres(url)) as connection:
         cursor = connection.cursor()
         cursor.execute(_create(table, "postgres"))
         with cursor.copy(f"COPY {TABLE} FROM STDIN") as copy:
@@ -116,21 +112,7 @@ def _postgres(table: pa.Table, query: str, url: str) -> Answer:
 
 
 def _mysql(table: pa.Table, query: str, url: str) -> Answer:
-    parts = urlsplit(url)
-    settings = {
-        name: value for name, value in parse_qsl(parts.query) if name in ("unix_socket", "ssl_ca")
-    }
-    connection = _driver("pymysql", "pymysql").connect(
-        host=parts.hostname,
-        port=parts.port or 3306,
-        user=unquote(parts.username or ""),
-        password=unquote(parts.password or ""),
-        database=unquote(parts.path.lstrip("/")) or None,
-        charset="utf8mb4",
-        connect_timeout=15,
-        **settings,
-    )
-    with closing(connection):
+    with closing(connect_mysql(url)) as connection:
         cursor = connection.cursor()
         cursor.execute(_create(table, "mysql"))
         cursor.executemany(
@@ -154,7 +136,7 @@ def _as_parquet(table: pa.Table) -> Iterator[str]:
 
 def _clickhouse(table: pa.Table, query: str, url: str) -> Answer:
     dialect = DIALECTS["clickhouse"]
-    session = _driver("chdb.session", "chdb").Session()
+    session = driver("chdb.session", "chdb").Session()
     with closing(session), _as_parquet(table) as path:
         session.query("SET session_timezone = 'UTC', prefer_column_name_to_alias = 1")
         columns = ", ".join(
@@ -178,7 +160,7 @@ def _json_integer(text: str) -> float:
 
 
 def _spark(table: pa.Table, query: str, url: str) -> Answer:
-    sessions = _driver("pyspark.sql", "pyspark").SparkSession
+    sessions = driver("pyspark.sql", "pyspark").SparkSession
     builder = sessions.builder.master("local[*]").config("spark.ui.enabled", "false")
     builder = builder.config("spark.driver.host", "127.0.0.1").config(
         "spark.ui.showConsoleProgress", "false"
@@ -189,6 +171,36 @@ def _spark(table: pa.Table, query: str, url: str) -> Answer:
         session.read.parquet(path).toDF(*table.column_names).createOrReplaceTempView(TABLE)
         result = session.sql(query)
         return result.columns, [tuple(row) for row in result.collect()]
+
+
+def _trino(table: pa.Table, query: str, url: str) -> Answer:
+    """It has no temporary tables, so the rows go in the query: as text, lest it fold them in."""
+    dialect, types = DIALECTS["trino"], dict(zip(_ARROW_TYPES, _COLUMN_TYPES["trino"], strict=True))
+    columns = ", ".join(
+        f"CAST(cells[{at}] AS {types[own.type]}) AS {quote_name(own.name, dialect)}"
+        for at, own in enumerate(table.schema, 1)
+    ).replace(LINE_BREAK_IN_NAME, "\n")
+    texts = [json.dumps(list(map(_as_trino_text, row))) for row in tuples_of(table)]
+    room = (dialect.max_bytes or 0) - len(query) - len(columns) - 200
+    size = max(1, room // (2 * max(map(len, texts), default=1)))
+    rows: list[tuple[Any, ...]] = []
+    with closing(connect_trino(url)) as connection:
+        for start in range(0, max(1, len(texts)), size):
+            listed = ",".join(texts[start : start + size]).replace("'", "''")
+            source = f"UNNEST(CAST(JSON '[{listed}]' AS ARRAY(ARRAY(VARCHAR)))) u(cells)"
+            names, found = _fetch(
+                connection.cursor(), f"WITH {TABLE} AS (SELECT {columns} FROM {source}) {query}"
+            )
+            rows += map(tuple, found)
+    return names, rows
+
+
+def _as_trino_text(value: Any) -> str | None:
+    if isinstance(value, float):
+        return json.dumps(value)
+    if isinstance(value, datetime) and value.tzinfo:
+        return f"{_as_text(value)} UTC"
+    return None if value is None else str(_as_text(value))
 
 
 @dataclass(frozen=True)
@@ -202,21 +214,8 @@ class Engine:
         return f"Engine({self.dialect!r})"
 
     def run(self, table: pa.Table, query: str) -> Answer:
-        try:
+        with translated(self.dialect, self.url):
             return _RUNNERS[self.dialect](table, query, self.url)
-        except TreerulesError:
-            raise
-        except Exception as error:  # Each driver has its own family of errors.
-            message = self._without_password(str(error).strip())[:600]
-        raise EngineError(f"{self.dialect}: {message}")
-
-    def _without_password(self, message: str) -> str:
-        secrets = re.findall(r"(?<=://)[^:/]*:(.*)@|password=([^&]*)", self.url)
-        for secret in filter(None, (part for found in secrets for part in found)):
-            # A driver may quote a malformed URL whole, or the pieces that it took it for.
-            for piece in (secret, unquote(secret), *re.split("[@/?#:]", secret)):
-                message = message.replace(piece, "***") if piece else message
-        return message
 
     def can_store(self, value: object) -> bool:
         dialect = DIALECTS[self.dialect]
@@ -234,8 +233,8 @@ _RUNNERS: dict[str, Callable[[pa.Table, str, str], Answer]] = {
     "mysql": _mysql,
     "clickhouse": _clickhouse,
     "spark": _spark,
+    "trino": _trino,
 }
-SCHEMES = {"postgres": "postgres", "postgresql": "postgres", "mysql": "mysql", "mariadb": "mysql"}
 EMBEDDED = tuple(dialect for dialect in _RUNNERS if dialect not in SCHEMES)
 
 
@@ -243,6 +242,7 @@ def engine_named(name: str) -> Engine:
     """For one of `EMBEDDED`, or a URL with one of `SCHEMES`."""
     scheme, is_url, _ = name.partition("://")
     if is_url and scheme in SCHEMES:
+        require_escaped(name)
         return Engine(SCHEMES[scheme], name)
     if name in SCHEMES:
         raise EngineError(

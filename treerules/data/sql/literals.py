@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import date, datetime
 from fractions import Fraction
 
@@ -13,6 +14,8 @@ from treerules.model.language.spelling import visible
 
 # Stands in until the text is laid out, so that indenting never changes a name.
 LINE_BREAK_IN_NAME = "\ud800"
+# Starts the text in a branch of ours that is never taken.
+GUARD = "treerules: "
 _TABLE_PART = r'"(?:[^"]|"")+"|`(?:[^`]|``)+`|\[[^\]]+\]|[^."`]+'
 
 
@@ -23,7 +26,7 @@ def cannot_hold(dialect: Dialect, what: str) -> TreerulesError:
 def quote_name(name: str, dialect: Dialect) -> str:
     if not name or re.search(dialect.forbidden_in_names, name):
         raise cannot_hold(dialect, f"the name {name!r}")
-    if dialect.folds_to_upper and re.fullmatch(r"[a-z][a-z0-9_]*", name):
+    if re.fullmatch(dialect.capitalised, name):
         name = name.upper()
     opening, closing = dialect.name_quotes[0], dialect.name_quotes[1]
     if dialect.names_take_backslashes:
@@ -48,6 +51,8 @@ def quote_table(table: str | Sequence[str], dialect: Dialect) -> str:
             else part
             for part in re.findall(_TABLE_PART, table)
         ]
+    if dialect.forbidden_in_tables:
+        dialect = replace(dialect, forbidden_in_names=dialect.forbidden_in_tables)
     return ".".join(quote_name(part, dialect) for part in parts)
 
 

@@ -80,7 +80,7 @@ def _detail(outline: Outline, node: OutlineNode) -> str:
     counts, labels = node.counts or (), outline.target.labels
     size, level = plural(round(sum(counts), 2), "row") if counts else "", ""
     if outline.event and node.level is not None:
-        level = f"{percent(node.level)} {_short(outline.event.label)}"
+        level = f"{percent(node.level)} {_short(outline.event_name)}"
     elif node.level is not None and node.children:
         level = f"mean {figure(node.level)}"
     elif labels and any(counts):

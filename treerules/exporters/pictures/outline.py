@@ -61,6 +61,14 @@ class Outline:
     # What is done to how many, and what that catches.
     captions: tuple[str, ...] = ()
 
+    @property
+    def event_name(self) -> str:
+        """To follow a rate, where a bare number would not do."""
+        label = self.event.label if self.event else ""
+        return (
+            label if isinstance(label, str) else f"with {self.target.name} = {spell_value(label)}"
+        )
+
     def to_text(self) -> str:
         lines = []
         for node in self.nodes.values():
@@ -175,7 +183,7 @@ def _captions(ruleset: Ruleset, event: Event) -> Iterator[str]:
         )
         yield (
             f"{said} for {percent(own.sum() / counts.sum())} of rows, which hold "
-            f"{percent(own[:, event.at].sum() / counts[:, event.at].sum())} of the "
+            f"{percent(own[:, event.at].sum() / counts[:, event.at].sum())} of the events, "
             f"{spell_value(event.label)}"
         )
 

@@ -43,7 +43,7 @@ class Shading:
         decisions = self.outline.target.decisions
         if node.level is not None:
             low, high = self.levels
-            place = (node.level / 2 - low / 2) / (high / 2 - low / 2) if high > low else 0.0
+            place = (node.level / 2 - low / 2) / (high / 2 - low / 2) if high > low else 1.0
             return tint(self._colour, FAINT + place * (STRONG - FAINT)), GREY
         if self.levels or node.children or node.outcome not in decisions:
             return tint(GREY, FAINT * 2), GREY
@@ -57,7 +57,10 @@ class Shading:
                 (colour_of(at), short(own)) for at, own in enumerate(self.outline.target.decisions)
             ]
         ends = self.levels
-        texts = [f"{percent(end)} {short(event.label)}" if event else figure(end) for end in ends]
+        texts = [
+            f"{percent(end)} {short(self.outline.event_name)}" if event else figure(end)
+            for end in ends
+        ]
         if event and event.is_assumed:
             texts[1] += " (the rarer label)"
         pairs = zip((FAINT, STRONG), texts, strict=True)

@@ -1,14 +1,20 @@
 """A ruleset's outputs as CASE expressions."""
 
+import re
 from collections.abc import Sequence
 from itertools import groupby
 
 from treerules.common.errors import LimitError
 from treerules.common.templates import Templates
-from treerules.data.sql.literals import comment
+from treerules.data.sql.dialects import Dialect
+from treerules.data.sql.literals import GUARD, comment, string_literal
 from treerules.exporters.sql.predicates import Predicates
+from treerules.model.features import Feature
 from treerules.model.rules import Ruleset
 from treerules.model.runtime.chains import Chains, Line, rule_lines
+
+# About what fits in the 8,000 bytes that a JVM will compile.
+TERMS_FOR_ONE_METHOD = 150
 
 
 def _nest(text: str, depth: int) -> str:
@@ -28,7 +34,38 @@ def _render(lines: Sequence[Line], predicates: Predicates) -> str:
             raise LimitError(
                 f"{dialect.name} takes at most {dialect.max_branches:,} branches in a CASE"
             )
-    return TEMPLATES.render("sql/case.sql.j2", lines=lines, all_of=predicates.all_of).rstrip("\n")
+    text = TEMPLATES.render("sql/case.sql.j2", lines=lines, all_of=predicates.all_of).rstrip("\n")
+    require_few_terms(text, dialect)
+    return text
+
+
+def require_few_terms(expression: str, dialect: Dialect) -> None:
+    if dialect.max_terms and (n_terms := terms_in(expression)) > dialect.max_terms:
+        raise LimitError(
+            f"an expression here has {n_terms:,} tests, values and branches, and {dialect.name} "
+            "can "
+            f"compile {dialect.max_terms:,}; use fewer rules, the fast style or a list"
+        )
+
+
+def terms_in(expression: str) -> int:
+    """A measure of the code that a JVM makes of it. A list of over eight values becomes a set."""
+    bare = re.sub(r"""'[^']*'|"[^"]*"|--.*""", "", expression)
+    n_listed = sum(min(8, own.count(",") + 1) for own in re.findall(r"\bIN \([^)]*", bare))
+    return len(re.findall(r"\b(?:WHEN|AND|OR|THEN)\b", bare)) + n_listed * 3 // 2
+
+
+def guarded(expression: str, features: Sequence[Feature], predicates: Predicates) -> str:
+    """With the branches that are never taken in front."""
+    dialect, tests = predicates.dialect, predicates.guards(features)
+    if dialect.splitter and features and terms_in(expression) > TERMS_FOR_ONE_METHOD:
+        purpose = string_literal(f"{GUARD}compile in small methods", dialect)
+        tests.append(dialect.splitter.format(predicates.column(features[0].name), purpose))
+    return (
+        TEMPLATES.render("sql/guarded.sql.j2", tests=tests, expression=expression).rstrip("\n")
+        if tests
+        else expression
+    )
 
 
 class PlanCases:

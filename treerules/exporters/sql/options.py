@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, TypedDict
 
 from treerules.common.errors import TreerulesError
-from treerules.common.options import Option, settled
+from treerules.common.options import Option, named_values, settled
 from treerules.data.sql.dialects import DIALECTS
 from treerules.model.features import Label
 
@@ -25,6 +25,24 @@ class SqlStyle(TypedDict, total=False):
     reason_column: Annotated[
         str | None,
         Option("reason", "The name of the column for `because`; '' for none.", metavar="NAME"),
+    ]
+    types: Annotated[
+        Mapping[str, str] | None,
+        Option(
+            None,
+            "Columns' SQL types, for any that is not stored as its feature's kind.",
+            flag="--type",
+            metavar="COLUMN=TYPE",
+            from_text=named_values(str),
+        ),
+    ]
+    name_case: Annotated[
+        str,
+        Option(
+            "auto",
+            "How names are stored; auto has lower-case ones in capitals on Snowflake and Oracle.",
+            ("auto", "exact", "upper"),
+        ),
     ]
 
 

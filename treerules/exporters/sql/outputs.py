@@ -6,7 +6,13 @@ from treerules.common.errors import TreerulesError
 from treerules.common.names import unused_name
 from treerules.data.sql.literals import quote_name, result_literal
 from treerules.exporters.exporter import Output
-from treerules.exporters.sql.cases import TEMPLATES, PlanCases, RuleCases
+from treerules.exporters.sql.cases import (
+    TEMPLATES,
+    PlanCases,
+    RuleCases,
+    guarded,
+    require_few_terms,
+)
 from treerules.exporters.sql.options import SqlOptions
 from treerules.exporters.sql.predicates import Predicates
 from treerules.model.features import Label
@@ -36,10 +42,13 @@ class Expressions:
             taken = [feature.name for feature in program.model.header.features]
             for at, total in enumerate(self._totals):
                 name = quote_name(unused_name(f"total_{at}", taken), self._dialect)
-                self.inner.append((total, name))
+                self.inner.append((guarded(total, program.features, predicates), name))
             self._totals = [f"t.{name}" for _, name in self.inner]
 
     def of(self, output: Output) -> str:
+        return guarded(self._unguarded(output), self._program.features, self._predicates)
+
+    def _unguarded(self, output: Output) -> str:
         if isinstance(output, int):
             return self._score(output)
         if output == "rule":
@@ -59,13 +68,18 @@ class Expressions:
         )
 
     def _total(self, group: Group, column: int) -> str:
+        blocks = [
+            [self._case(member, member.addends[:, column].tolist()) for member in block]
+            for block in group.blocks()
+        ]
+        dialect = self._dialect
+        if dialect.max_terms and not dialect.apart:
+            require_few_terms(" ".join(term for block in blocks for term in block), dialect)
         return TEMPLATES.render(
             "sql/total.sql.j2",
             base=result_literal(group.base[column], self._dialect),
-            blocks=[
-                [self._case(member, member.addends[:, column].tolist()) for member in block]
-                for block in group.blocks()
-            ],
+            blocks=blocks,
+            apart=(dialect.apart or "{}").split("{}"),
             divisor=self._program.divisor,
         ).rstrip("\n")
 

@@ -1,7 +1,8 @@
 """Tests as SQL predicates. Each is true on exactly its rows; elsewhere it may be false or NULL."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from datetime import UTC, date, datetime, time
 
 from treerules.common.errors import LimitError
 from treerules.data.sql.dialects import Dialect
@@ -11,6 +12,8 @@ from treerules.data.sql.literals import (
     string_literal,
     threshold_literal,
 )
+from treerules.data.sql.storage import Storage
+from treerules.exporters.sql.columns import adapted, guards
 from treerules.model.conditions import bounds_at
 from treerules.model.features import EXTENT, Feature, Kind
 from treerules.model.runtime.chains import Test
@@ -19,10 +22,19 @@ LARGEST = sys.float_info.max
 
 
 class Predicates:
-    """`qualifier` goes before each column's name."""
+    """`qualifier` goes before each column's name. `told` is how some features are stored, and
+    `columns` what they are called, where that differs.
+    """
 
-    def __init__(self, dialect: Dialect, qualifier: str) -> None:
-        self.dialect, self._qualifier = dialect, qualifier
+    def __init__(
+        self,
+        dialect: Dialect,
+        qualifier: str,
+        told: Mapping[str, Storage],
+        columns: Mapping[str, str] = {},
+    ) -> None:
+        self._columns = columns
+        self.dialect, self._qualifier, self._told = dialect, qualifier, told
         self._operands: dict[str, tuple[str, str]] = {}
 
     def all_of(self, tests: Sequence[Test]) -> list[str]:
@@ -38,13 +50,31 @@ class Predicates:
             for ways in spelled
         ]
 
+    def guards(self, features: Sequence[Feature]) -> list[str]:
+        """Conditions that are never true, but stop the query if a column would be misread."""
+        return [
+            guard
+            for f in features
+            for guard in guards(
+                self.column(f.name), self._read(f)[0], f, self._told.get(f.name), self.dialect
+            )
+        ]
+
+    def column(self, name: str) -> str:
+        quoted = quote_name(self._columns.get(name, name), self.dialect)
+        return quoted if quoted.startswith("IDENTIFIER") else self._qualifier + quoted
+
+    def operand(self, feature: Feature) -> str:
+        return self._read(feature)[1]
+
     def _read(self, feature: Feature) -> tuple[str, str]:
         """The bare column, and the column as it is compared."""
         if feature.name not in self._operands:
-            column = quote_name(feature.name, self.dialect)
-            if not column.startswith("IDENTIFIER"):
-                column = self._qualifier + column
-            if feature.kind is not Kind.CATEGORY:
+            storage = self._told.get(feature.name)
+            column = adapted(self.column(feature.name), feature, storage, self.dialect)
+            if storage is Storage.INSTANT:
+                pattern = "{}"
+            elif feature.kind is not Kind.CATEGORY:
                 pattern = getattr(self.dialect, feature.kind)
             else:
                 pattern = self.dialect.text if isinstance(feature.unseen_value, str) else "{}"
@@ -139,7 +169,8 @@ class Predicates:
             # By the first moment above the cut, which is right for columns with finer values too.
             moment = feature.value_at(feature.after(cut))
             assert not isinstance(moment, float)
-            return f"{operand} {'<' if is_upper else '>='} {moment_literal(moment, self.dialect)}"
+            literal = moment_literal(_as_stored(moment, self._told.get(feature.name)), self.dialect)
+            return f"{operand} {'<' if is_upper else '>='} {literal}"
         end, _ = bounds_at(feature, cut)
         position, is_inside = end.position, end.closed
         if abs(position) > LARGEST:
@@ -170,3 +201,12 @@ class Predicates:
             for at in range(0, len(values), dialect.max_list)
         ]
         return lists if test.negated or len(lists) == 1 else [f"({' OR '.join(lists)})"]
+
+
+def _as_stored(moment: date | datetime, storage: Storage | None) -> date | datetime:
+    """Where the column and the feature differ in having a time zone, that zone is UTC."""
+    if storage is Storage.INSTANT:
+        whole = moment if isinstance(moment, datetime) else datetime.combine(moment, time())
+        return whole.replace(tzinfo=UTC)
+    is_naive = storage in (Storage.DATE, Storage.TIMESTAMP)
+    return moment.replace(tzinfo=None) if is_naive and isinstance(moment, datetime) else moment

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from treerules.common.errors import LimitError, TreerulesError, notify
 from treerules.common.names import unused_name
-from treerules.data.sql.dialects import Dialect, dialect_named
+from treerules.data.sql.dialects import PLAIN_NAME, Dialect, dialect_named
 from treerules.data.sql.literals import (
     LINE_BREAK_IN_NAME,
     quote_name,
@@ -15,6 +16,7 @@ from treerules.data.sql.literals import (
 )
 from treerules.exporters.exporter import Output
 from treerules.exporters.sql.cases import TEMPLATES
+from treerules.exporters.sql.columns import told_storages
 from treerules.exporters.sql.options import SqlOptions, TableName, sql_options
 from treerules.exporters.sql.outputs import Expressions
 from treerules.exporters.sql.predicates import Predicates
@@ -50,9 +52,14 @@ def output_names(program: Program, dialect: Dialect, options: SqlOptions) -> dic
 def write_sql(program: Program, given: Mapping[str, Any]) -> str:
     options = sql_options(given)
     dialect = dialect_named(options["dialect"])
+    capitalised = {"auto": dialect.capitalised, "exact": "$^", "upper": PLAIN_NAME}
+    dialect = replace(dialect, capitalised=capitalised[options["name_case"]])
+    if not options["check_size"]:
+        dialect = replace(dialect, max_terms=None)
+    told = told_storages(options["types"], program.model.header.features, dialect)
     # A qualified name is always a column. A bare one may fall back to a function such as `user`.
     outputs = Expressions(
-        program, Predicates(dialect, "" if options["table"] is None else "t."), options
+        program, Predicates(dialect, "" if options["table"] is None else "t.", told), options
     )
     names = {} if options["table"] is None else output_names(program, dialect, options)
     require_distinct([*(feature.name for feature in program.features), *names.values()], dialect)
@@ -90,10 +97,11 @@ def write_sql(program: Program, given: Mapping[str, Any]) -> str:
     )
     body = body.replace(LINE_BREAK_IN_NAME, "\n")
     text = f"/* treerules model {fingerprint(program.model)}, {dialect.name} */\n{remark}{body}\n"
-    if options["check_size"] and dialect.max_bytes and len(text.encode()) > dialect.max_bytes:
+    most = (options["view"] and dialect.max_view_bytes) or dialect.max_bytes
+    if options["check_size"] and most and len(text.encode()) > most:
         raise LimitError(
             f"this SQL has {len(text.encode()):,} bytes, and {dialect.name} takes "
-            f"{dialect.max_bytes:,} by default. Use fewer rules or outputs, or raise the engine's "
+            f"{most:,} by default. Use fewer rules or outputs, or raise the engine's "
             "limit and give --no-check-size (check_size=False)"
         )
     return text

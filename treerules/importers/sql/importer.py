@@ -36,6 +36,15 @@ class SqlImportOptions(TypedDict, total=False):
             from_text=named_values(_labels),
         ),
     ]
+    actions: Annotated[
+        Sequence[Label],
+        Option(
+            (),
+            "For SQL, with observed: the results, from the severest down.",
+            flag="--action",
+            metavar="NAME",
+        ),
+    ]
     event: Annotated[Label | None, Option(None, "For SQL: the label that matters.")]
 
 

@@ -16,6 +16,7 @@ from treerules.data.sql.parsing import (
     parse_statement,
     without_dbt,
 )
+from treerules.data.sql.storage import MYSQL_IN_UTC
 from treerules.importers.sql.branches import Branch, Tested, boxes_of, branches_of
 from treerules.importers.sql.cases import case_of, cases_in, comparisons_in
 from treerules.importers.sql.domains import Domains
@@ -81,6 +82,16 @@ def read_sql(
                 f"{path}: the rules equal the SQL only if {comparison.operand.name!r} has no "
                 f"time of day"
             )
+    if given := [target.decision_named(own, "actions") for own in options["actions"]]:
+        if not target.actions or sorted(map(str, given)) != sorted(map(str, target.actions)):
+            raise SqlError(
+                f"{path}: actions needs observed, and each of {list(target.decisions)} once"
+            )
+        target = replace(target, actions=tuple(given))
+    elif options["observed"] and len(target.actions) > 2:
+        notify(
+            f"{path}: took {list(target.actions)} as the order of severity; --action gives another"
+        )
     if options["event"] is not None:
         target = with_event(target, options["event"])
     rules = tuple(_rules(branches, space, label_for, path))
@@ -132,7 +143,7 @@ def _output(statement: Expression, column: str | None) -> tuple[str | None, Expr
 
 
 def _normalise(expression: Expression, dialect: Dialect) -> None:
-    """Settles, in place, what the dialect means by a bare name and by FLOAT."""
+    """Settles, in place, what the dialect means by a bare name, by FLOAT, and by an instant."""
     tables: dict[str, str] = {}
     for column in expression.find_all(exp.Column):
         if (
@@ -146,6 +157,13 @@ def _normalise(expression: Expression, dialect: Dialect) -> None:
             and tables.setdefault(column.name.lower(), column.table.lower()) != column.table.lower()
         ):
             raise unsupported(column, "another table has a column of this name; rename one")
+    for test in () if dialect.has_empty_string else expression.find_all(exp.EQ, exp.NEQ, exp.In):
+        if any(own.is_string and not own.name for own in test.find_all(exp.Literal)):
+            raise unsupported(test, f"{dialect.name} takes '' for NULL; write IS NULL")
+    for shifted in list(expression.find_all(exp.TimestampAdd)):
+        column = shifted.find(exp.Column)
+        if column and shifted == parse_statement(MYSQL_IN_UTC.format(column.sql("mysql")), dialect):
+            shifted.replace(column)
     for kind in expression.find_all(exp.DataType) if dialect.float_is_double else ():
         if kind.this == exp.DataType.Type.FLOAT and not kind.expressions:
             kind.set("this", exp.DataType.Type.DOUBLE)

@@ -1,6 +1,6 @@
 """The actions that were asked for, and the weight of rows that each may take."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
 
@@ -13,7 +13,10 @@ from treerules.learning.strategy.start import Start
 from treerules.model.dataset import Dataset
 from treerules.model.events import event_in, with_event
 from treerules.model.features import Label, Target
+from treerules.model.rules import Ruleset
 
+# Of a share, the part that may stay free without a word.
+UNREMARKABLE = 0.15
 EXAMPLE = "actions={'decline': 0.1, 'accept': None} (--action decline=10% --action accept)"
 
 
@@ -40,7 +43,12 @@ def target_for(rows: Dataset, options: LearnOptions, start: Start | None) -> Tar
             f"took the rarer label, {event.label!r}, as the event; event (--event) names another"
         )
     asked = asked_actions(target, shares)
-    actions = (*(own for own in target.actions if own not in asked), *asked)
+    actions = target.actions or tuple(asked)
+    if start and (asked != [own for own in actions if own in asked] or asked[-1] != actions[-1]):
+        raise TreerulesError(
+            f"{start.ruleset.path} declares the actions {list(actions)}, but {asked} were given; "
+            "give them in the file's order, ending with its last, or change its 'actions' line"
+        )
     if len(set(map(type, actions))) > 1:
         raise TreerulesError(f"the actions {list(actions)} must all be text, or all be numbers")
     for rule in start.ruleset.rules if start else ():
@@ -66,8 +74,8 @@ def _check_shares(shares: Mapping[str, float | None], has_start: bool) -> None:
         # An action with no share is one that only a person's own rules give.
         if not (isinstance(share, Real) and 0 < share < 1) and not (share is None and has_start):
             raise TreerulesError(
-                f"the share of {name!r} is {share!r} but must be above 0 and below 1, or a "
-                f"percentage; only the last action has none, as in {EXAMPLE}"
+                f"the share of {name!r} is {share!r} but must be above 0 and below 1, as 0.1 or "
+                f"10% is; only the last action has none, as in {EXAMPLE}"
             )
     total = sum(share or 0 for _, share in limited)
     if not 0 < total < 1:
@@ -83,3 +91,16 @@ def room_for(shares: Mapping[str, float | None], total: float, taken: Sequence[f
     """For each action but the last, of which a person's own rules have `taken` some."""
     wanted = np.array([share or 0.0 for share in shares.values()]) * total
     return np.asarray(np.maximum(wanted - taken, 0.0)[:-1])
+
+
+def shares_of(ruleset: Ruleset, options: LearnOptions) -> Iterator[tuple[Label, float, float]]:
+    """Each action that was given a share, that share, and what its rules' counts come to."""
+    shares, sizes = options["actions"] or {}, [sum(rule.counts or ()) for rule in ruleset.rules]
+    for action, share in zip(
+        asked_actions(ruleset.target, shares)[:-1], shares.values(), strict=False
+    ):
+        if share:
+            own = (
+                n for n, rule in zip(sizes, ruleset.rules, strict=True) if rule.outcome == action
+            )
+            yield action, share, sum(own) / sum(sizes)

@@ -9,16 +9,18 @@ import numpy as np
 from treerules.common.arrays import Array
 from treerules.common.errors import DataError, TreerulesError
 from treerules.learning.budget import shared_out
+from treerules.learning.cautions import SIZE_LIMITS
 from treerules.learning.cutoffs import Cutoffs
 from treerules.learning.fitting import Fit, Grown, fit, grow
 from treerules.learning.grow.grower import Progress
 from treerules.learning.grow.plain import plain_tree
 from treerules.learning.recipes import Recipe
 from treerules.learning.rulemaking import FinishedTree, numbered
-from treerules.learning.strategy.actions import asked_actions, room_for
+from treerules.learning.steps import rows_on_steps
+from treerules.learning.strategy.actions import UNREMARKABLE, asked_actions, room_for, shares_of
 from treerules.learning.strategy.grafting import grafted
-from treerules.learning.strategy.regions import Regions
-from treerules.learning.strategy.volumes import Segments, cutoffs_for, filled, levels_of
+from treerules.learning.strategy.regions import Regions, with_stand_ins
+from treerules.learning.strategy.volumes import Segments, cutoffs_for, filled, settled_levels
 from treerules.model.algebra.policy_pairs import keeps_all
 from treerules.model.counting import fired_on, with_counts
 from treerules.model.dataset import Dataset
@@ -86,17 +88,29 @@ class _Builder:
             wanted = []
         most, may_fill = self.regions.recipe.options["max_rules"] or np.inf, True
         while (excess := len(ruleset.rules) - most) > 0 or not keeps_all(ruleset, wanted):
-            size = min(
-                n_rules or np.inf, sum(len(own.rules.spelled.rules) for own in parts.values())
-            )
+            size = min(n_rules or np.inf, _n_rules(parts))
             n_rules = max(
                 fewest, int(size * (most / len(ruleset.rules) if excess > 0 else RETREAT))
             )
             # With one rule for each tree, only what fills the shares is left to give up.
             may_fill = size > fewest or (excess > 0 and may_fill)
             ruleset, parts = self._built(n_rules, may_fill, is_capped=size <= fewest)
+        # A tree that has used up some limit leaves no room for the rule that would fill a share.
+        n_rules = min(n_rules or _n_rules(parts), _n_rules(parts))
+        while self._is_hemmed_in(ruleset) and (n_rules := int(n_rules * RETREAT)) >= fewest:
+            other = self._built(n_rules)
+            is_allowed = len(other[0].rules) <= most and keeps_all(other[0], wanted)
+            if is_allowed and _n_caught(other[0]) > _n_caught(ruleset):
+                ruleset, parts = other
         kept = [own for own in self.regions.policies if own in wanted or keeps_all(ruleset, [own])]
         return _with_policies(ruleset, kept), parts
+
+    def _is_hemmed_in(self, ruleset: Ruleset) -> bool:
+        options = self.regions.recipe.options
+        has_limit = any(options.get(name) for name in SIZE_LIMITS[1:])
+        return has_limit and any(
+            got < share * (1 - UNREMARKABLE) for _, share, got in shares_of(ruleset, options)
+        )
 
     @property
     def _limit(self) -> int | None:
@@ -125,7 +139,10 @@ class _Builder:
     def _cutoffs(self) -> Cutoffs | None:
         if not self._actions or self._keeps_scores:
             return None
-        return cutoffs_for([own.rules.pruned for own in self.grown.values()], self._room)
+        trees = [own.rules.pruned for own in self.grown.values()]
+        # Some rows may have been set aside for pruning.
+        grown_on = sum(float(tree.weight[0]) for tree in trees) / self.regions.taken()[None]
+        return cutoffs_for(trees, self._room * grown_on)
 
     @property
     def _keeps_scores(self) -> bool:
@@ -150,18 +167,18 @@ class _Builder:
         learned = [part.rules.spelled for part in parts.values()]
         if self._actions:
             n_spare = self._limit - len(parts) if self._limit and is_capped else None
-            learned = self._with_actions(list(parts.values()), n_spare if may_fill else 0)
+            learned = self._with_actions(parts, n_spare if may_fill else 0)
         return self._whole(dict(zip(parts, learned, strict=True))), parts
 
-    def _with_actions(self, parts: Sequence[Fit], n_spare: int | None) -> list[Ruleset]:
-        trees, options = [part.rules for part in parts], self.regions.recipe.options
-        start = [
-            Segments(replace(t.spelled, features=t.rows.features), t.rows, t.recipe) for t in trees
-        ]
+    def _with_actions(self, parts: dict[str, Fit], n_spare: int | None) -> list[Ruleset]:
+        regions, start, options = self.regions, [], self.regions.recipe.options
+        for rule in (own for own in regions.to_learn if own.name in parts):
+            tree = parts[rule.name].rules
+            rows = rows_on_steps(regions.rows_for(rule, regions.rows), tree.recipe.steps)
+            rows = with_stand_ins(rows.encoded_for(tree.rows.features))
+            start.append(Segments(replace(tree.spelled, features=rows.features), rows, tree.recipe))
         segments = filled(start, self._room, n_spare)
-        levels = iter(
-            levels_of(np.concatenate([own.counts for own in segments]), self._room).tolist()
-        )
+        levels = iter(settled_levels(segments, self._room).tolist())
         rulesets = []
         for own in (part.counted for part in segments):
             rules = tuple(replace(rule, outcome=self._actions[next(levels)]) for rule in own.rules)
@@ -198,6 +215,15 @@ class _Builder:
         if self._actions:
             return self._actions[-1]
         return plain_tree(self.regions.rows.with_features([]), max_depth=0).outcome_at(0)
+
+
+def _n_rules(parts: dict[str, Fit]) -> int:
+    return sum(len(own.rules.spelled.rules) for own in parts.values())
+
+
+def _n_caught(ruleset: Ruleset) -> float:
+    event, last = ruleset.target.labels.index(ruleset.target.event), ruleset.target.actions[-1]
+    return sum(rule.counts[event] for rule in ruleset.rules if rule.counts and rule.outcome != last)
 
 
 def _folded(ruleset: Ruleset, last: Label) -> Ruleset:

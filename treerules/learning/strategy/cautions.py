@@ -2,12 +2,10 @@
 
 from collections.abc import Iterator
 
+from treerules.common.wording import percent
 from treerules.learning.cautions import FEW_EVENTS, why_one_rule
 from treerules.learning.fitting import Fit
-from treerules.learning.strategy.actions import asked_actions
-
-# Of a share, the part that may stay free without a word.
-UNREMARKABLE = 0.15
+from treerules.learning.strategy.actions import UNREMARKABLE, shares_of
 
 
 def about_strategy(fit: Fit, n_cases: int) -> Iterator[str]:
@@ -22,15 +20,12 @@ def about_strategy(fit: Fit, n_cases: int) -> Iterator[str]:
                 cause = "max_rules or the file's policies leave no room for what was found"
             yield f"rule {rule.name!r} is still one rule, because {cause}"
     proved = {getattr(policy, "feature", None) for policy in ruleset.policies}
-    for policy in recipe.policies:
-        if (
-            recipe.start
-            and policy.feature not in proved
-            and policy.feature in ruleset.feature_named
-        ):
+    for name in (own.feature for own in recipe.policies):
+        if name not in proved and name in ruleset.feature_named:
+            cause = "the file's own rules" if recipe.start else "the rows set aside for pruning"
             yield (
-                f"the file's own rules go against the monotone constraint on {policy.feature!r}, "
-                "so it holds only within each rule that was learned, and is not written as a policy"
+                f"{cause} go against the monotone constraint on {name!r}, so it holds only within "
+                "each tree as it was grown, and is not written as a policy"
             )
     if shares:
         yield from _about_shares(fit)
@@ -45,17 +40,14 @@ def about_strategy(fit: Fit, n_cases: int) -> Iterator[str]:
 
 
 def _about_shares(fit: Fit) -> Iterator[str]:
-    ruleset, shares = fit.rules.spelled, fit.rules.recipe.options["actions"] or {}
-    target, actions = ruleset.target, asked_actions(ruleset.target, shares)
-    total = sum(sum(rule.counts or ()) for rule in ruleset.rules)
-    passed = [rule.counts for rule in ruleset.rules if rule.outcome == actions[-1] and rule.counts]
-    for action, share in zip(actions[:-1], shares.values(), strict=False):
-        got = sum(sum(r.counts or ()) for r in ruleset.rules if r.outcome == action) / total
-        said = f"{action!r} takes {got:.1%} of the rows, where {share or 0:.1%} was asked for"
-        if share and got > share * (1 + 1e-6):
+    ruleset, target = fit.rules.spelled, fit.rules.spelled.target
+    passed = [r.counts for r in ruleset.rules if r.outcome == target.actions[-1] and r.counts]
+    for action, share, got in shares_of(ruleset, fit.rules.recipe.options):
+        said = f"{action!r} takes {percent(got)} of the rows, where {percent(share)} was asked for"
+        if got > share * (1 + 1e-6):
             yield f"{said}: the file's own rules take that many, so no learned rule gives it"
-        elif share and got < share * (1 - UNREMARKABLE):
+        elif got < share * (1 - UNREMARKABLE):
             if any(counts[target.labels.index(target.event)] for counts in passed):
-                yield f"{said}: within the limits given, no further rule is small enough to fit"
+                yield f"{said}: within the limits given, no further rule was found that fits"
             else:
                 yield f"{said}: every event is caught already"

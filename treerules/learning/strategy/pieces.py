@@ -17,6 +17,7 @@ from treerules.model.features import Feature
 
 # The best of many pieces is partly luck, so its rate is drawn towards the rule's by so many rows.
 ROWS_OF_DOUBT = 20
+FEW_ROWS = 5
 # What a piece is worth if it is too large, and so needs dividing again.
 WORTH_IF_TOO_LARGE = 0.85
 
@@ -42,7 +43,8 @@ def pieces_of(rows: Dataset, weights: Array, recipe: Recipe, wanted: Wanted) -> 
     """The best for each feature and direction."""
     per_row = np.array([np.ones(len(rows)), weights, weights * rows.outcomes])
     whole = per_row.sum(axis=1)
-    least = recipe.growth.min_samples_leaf if recipe.options["min_samples_leaf"] else 1
+    least = max(1, min(FEW_ROWS, len(rows) // 10))
+    least = recipe.growth.min_samples_leaf if recipe.options["min_samples_leaf"] else least
     doubt = ROWS_OF_DOUBT * whole[1] / rows.n_cases()
 
     def best(sums: Array) -> tuple[float, int]:

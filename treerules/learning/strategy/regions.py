@@ -1,6 +1,6 @@
 """The rows that reach each rule that is to be learned, and the recipe for them."""
 
-from collections import Counter
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -65,9 +65,11 @@ class Regions:
     def weight(self) -> float:
         return len(self.rows) if self.rows.weights is None else float(self.rows.weights.sum())
 
-    def taken(self) -> Counter[object]:
-        """The weight of rows to which the person's own rules give each outcome."""
-        taken = Counter[object]()
+    def taken(self) -> dict[object, float]:
+        """The weight of rows to which the person's own rules give each outcome, or else None."""
+        taken: dict[object, float] = defaultdict(
+            float, {} if self.recipe.start else {None: self.weight}
+        )
         if self.recipe.start:
             rules = self.recipe.start.ruleset.rules
             sizes = np.bincount(self._fired, self.rows.weights, len(rules)).tolist()
@@ -86,8 +88,7 @@ class Regions:
             fired = self._fired if rows is self.rows else fired_on(start.ruleset, rows)
             features = [f for f in self.rows.features if f.name not in start.reserved]
             rows = rows.take(np.flatnonzero(fired == start.ruleset.rules.index(rule)))
-            rows = rows.encoded_for(features)
-            rows = replace(rows, columns=tuple(map(_stood_in, features, rows.columns)))
+            rows = with_stand_ins(rows.encoded_for(features))
         if not (target := self.rows.target).actions:
             return rows
         is_event = rows.outcomes == target.labels.index(target.event)
@@ -119,6 +120,10 @@ class Regions:
             options["cv"] = defaults(LearnOptions)["cv"]
         own = recipe_for(rows, options)
         return own.for_evidence_in(rows) if rows.groups is not None else own
+
+
+def with_stand_ins(rows: Dataset) -> Dataset:
+    return replace(rows, columns=tuple(map(_stood_in, rows.features, rows.columns)))
 
 
 def _stood_in(feature: Feature, column: Column) -> Column:

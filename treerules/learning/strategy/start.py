@@ -40,11 +40,17 @@ def started(
     (ruleset,) = model.rulesets
     rising = {p.feature for p in ruleset.policies if isinstance(p, MonotonePolicy)}
     present = [f for f in ruleset.features if f in ruleset.used_features or table.find(f.name)]
-    features = [f if f.name in reserved else _widened(f, table) for f in present]
-    features = [
-        _in_order(f, orders[f.name]) if f.name in orders and f.name not in rising else f
-        for f in features
-    ]
+    # Under a monotone policy, a category has a place only if someone gave it one.
+    fixed = {*reserved, *rising.difference(orders)}
+    features = [f if f.name in fixed else _widened(f, table) for f in present]
+    features = [_in_order(f, orders[f.name]) if f.name in orders else f for f in features]
+    for feature in (own for own in features if own.name in rising):
+        declared = ruleset.feature_named[feature.name].categories
+        if tuple(own for own in feature.categories if own in declared) != declared:
+            raise TreerulesError(
+                f"{ruleset.path} has a policy on the order of {feature.name!r}, {list(declared)}, "
+                "but ordered gives another; make them agree"
+            )
     columns = Encoder(features).encode(table)
     kept = slice(None) if rows.table_rows is None else rows.table_rows
     named = {feature.name: feature for feature in features}

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from treerules.model.algebra.boxes import Space
 from treerules.model.algebra.policy_pairs import keeps_all
 from treerules.model.counting import fired_on, with_counts
 from treerules.model.dataset import Dataset
+from treerules.model.features import Target
 from treerules.model.rules import Rule, Ruleset
 from treerules.model.simplify.parts import with_box
 from treerules.model.tree import Tree
@@ -80,6 +82,26 @@ def levels_of(counts: Array, room: Array) -> Array:
     return levels
 
 
+def settled_levels(parts: Sequence[Segments], room: Array) -> Array:
+    """Rules of one rate may get different actions, unless that goes against a monotone policy."""
+    counts = np.concatenate([part.counts for part in parts])
+    levels = levels_of(counts, room)
+    if all(map(_are_monotone, parts, np.split(levels, np.cumsum([len(p.counts) for p in parts])))):
+        return levels
+    alike = np.unique(counts[:, 1] / np.maximum(counts.sum(axis=1), 1e-300), return_inverse=True)[1]
+    pooled = np.column_stack([np.bincount(alike, own) for own in counts.T])
+    return np.asarray(levels_of(pooled, room)[alike])
+
+
+def _are_monotone(part: Segments, levels: Array) -> bool:
+    pairs = zip(part.ruleset.rules, levels.tolist(), strict=True)
+    rules = tuple(
+        replace(rule, outcome=-float(level), counts=None, p=None) for rule, level in pairs
+    )
+    policies = [replace(policy, label=None) for policy in part.recipe.policies]
+    return keeps_all(replace(part.ruleset, target=Target("severity"), rules=rules), policies)
+
+
 def filled(parts: Sequence[Segments], room: Array, n_spare: int | None) -> list[Segments]:
     """With at most `n_spare` more rules."""
     parts, left = list(parts), MAX_DIVISIONS * len(room) if n_spare is None else n_spare
@@ -119,12 +141,15 @@ def _best_division(
     for piece, at, rule in islice(sorted(offers(), key=lambda own: -own[0].worth), PIECES_TRIED):
         divided = _divided(parts[at], rule, piece)
         if divided and keeps_all(divided.counted, divided.recipe.policies):
-            return at, divided
+            after = np.concatenate([own.counts for own in (*parts[:at], divided, *parts[at + 1 :])])
+            first = sum(len(own.counts) for own in parts[:at])
+            if _are_monotone(divided, levels_of(after, room)[first:][: len(divided.counts)]):
+                return at, divided
     return None
 
 
 def _divided(part: Segments, at: int, piece: Portion) -> Segments | None:
-    """None if that makes a rule too long."""
+    """None if that goes past a limit."""
     ruleset, options = part.ruleset, part.recipe.options
     rule = ruleset.rules[at]
     space = Space.spanning(ruleset.features, [*rule.conditions, piece.inside, piece.outside])
@@ -135,8 +160,14 @@ def _divided(part: Segments, at: int, piece: Portion) -> Segments | None:
     if options["form"] == "list":
         inside = replace(inside, is_ordered=True, is_otherwise=False)
         outside = replace(rule, is_otherwise=not rule.is_ordered)
-    limit = options["max_conditions"]
-    if limit is not None and max(inside.n_conditions, outside.n_conditions) > limit:
+    length = max(inside.n_conditions, outside.n_conditions)
+    sizes = {
+        "max_conditions": length,
+        "max_depth": length,
+        "max_leaf_nodes": len(ruleset.rules) + 1,
+    }
+    limits: dict[str, Any] = dict(options)
+    if any(limits[name] is not None and size > limits[name] for name, size in sizes.items()):
         return None
     rules: tuple[Rule, ...] = (*ruleset.rules[:at], inside, outside, *ruleset.rules[at + 1 :])
     named = tuple(replace(own, name=f"r{number}") for number, own in enumerate(rules, 1))

@@ -4,7 +4,7 @@ It is a comment so that every release can open the file, and the fingerprint ign
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -23,26 +23,33 @@ def gaps_in(feature: Feature, column: Column) -> tuple[Column, Column]:
     return column == feature.missing_code, column == feature.other_code
 
 
-def with_gap_rates(
-    features: Sequence[Feature], rows: Dataset, every: bool = False
-) -> tuple[Feature, ...]:
-    """Learning gives a number a stand-in only if none is missing, so `every` counts those too."""
-    known, noted = {feature.name for feature in rows.features}, []
+def gap_rates_in(features: Sequence[Feature], rows: Dataset) -> dict[str, list[float]]:
+    """Of the rows that were learned from, where a number has a stand-in only if none is missing."""
+    known, rates = {feature.name for feature in rows.features}, {}
     for feature in features:
-        is_whole = feature.is_ordered and not (
-            feature.keeps_missing or feature.source.line or every
-        )
+        is_whole = feature.is_ordered and not (feature.keeps_missing or feature.source.line)
         if feature.name in known and not is_whole:
-            (column,) = rows.encoded_for([feature]).columns
-            rates = (np.average(own, weights=rows.weights) for own in gaps_in(feature, column))
-            pairs = zip(rates, ("missing", "unlisted"), strict=True)
-            ours = ", ".join(f"{100 * rate:.3g}% {what}" for rate, what in pairs if rate)
-            theirs = _COMMENT.sub("#", feature.source.comment_after or "#")
-            comment = theirs if not ours else f"# {ours}" + (f";{theirs[1:]}" if theirs[1:] else "")
-            source = replace(feature.source, comment_after=None if comment == "#" else comment)
-            feature = replace(feature, source=source)
-        noted.append(feature)
-    return tuple(noted)
+            marks = gaps_in(feature, rows.encoded_for([feature]).columns[0])
+            rates[feature.name] = [float(np.average(own, weights=rows.weights)) for own in marks]
+    return rates
+
+
+def with_gap_rates(
+    features: Sequence[Feature], rates: Mapping[str, Sequence[float]]
+) -> tuple[Feature, ...]:
+    """A person's own words stay, after ours."""
+
+    def noted(feature: Feature) -> Feature:
+        pairs = zip(rates[feature.name], ("missing", "unlisted"), strict=True)
+        ours = ", ".join(f"{100 * rate:.3g}% {what}" for rate, what in pairs if rate)
+        theirs = _COMMENT.sub("#", feature.source.comment_after or "#")[1:]
+        comment = ";".join(filter(None, [ours and f" {ours}", theirs]))
+        return replace(
+            feature,
+            source=replace(feature.source, comment_after=f"#{comment}" if comment else None),
+        )
+
+    return tuple(noted(own) if own.name in rates else own for own in features)
 
 
 def stored_gap_rates(feature: Feature) -> dict[str, float]:

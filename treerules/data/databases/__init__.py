@@ -1,0 +1,1 @@
+"""Tables that stay where they live: in databases, in folders of Parquet, and on Spark."""

@@ -1,0 +1,69 @@
+"""Several text files as one table."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import accumulate
+from pathlib import Path
+from urllib.parse import unquote
+
+import numpy as np
+import pyarrow as pa
+
+from treerules.common.errors import DataError
+from treerules.data.table import Table, to_arrow
+
+
+def odd_column(one: object, other: object, name: str) -> DataError:
+    return DataError(
+        f"only one of {one} and {other} has the column {name!r}; all the files must have the same "
+        "ones"
+    )
+
+
+def aligned(tables: Iterable[Table], folder: str) -> Iterator[Table]:
+    """With the first's order of columns, and one for each folder named as `year=2024` is."""
+    first = None
+    for table in tables:
+        below = str(Path(str(table.origin.path)).parent).removeprefix(folder)
+        keys = dict(re.findall(r"([^/\\=]+)=([^/\\]*)", below))
+        first = first or table
+        pairs = (first, table), (table, first)
+        if odd := [name for one, other in pairs for name in one.names if not other.find(name)]:
+            raise odd_column(first.origin, table.origin, odd[0])
+        cells = {name: to_arrow(table.cells(table.require(name))) for name in first.names}
+        cells = {
+            n: own.cast(pa.string()) if own.null_count == len(own) else own
+            for n, own in cells.items()
+        }
+        cells |= {
+            key: pa.repeat(unquote(own), table.n_rows)
+            for key, own in keys.items()
+            if key not in cells
+        }
+        yield Table(
+            list(cells),
+            list(cells.values()).__getitem__,
+            table.n_rows,
+            table.origin,
+            table.row_numbers,
+        )
+
+
+def joined(tables: list[Table], folder: str) -> Table:
+    """Messages still name each row's own file."""
+    names, sizes = tables[0].names, [own.n_rows for own in tables]
+    numbers = [
+        np.arange(own.n_rows) if own.row_numbers is None else own.row_numbers for own in tables
+    ]
+    whole = Table(
+        names,
+        lambda at: pa.chunked_array([own.cells(own.require(names[at])) for own in tables]),
+        sum(sizes),
+        replace(tables[0].origin, path=folder),
+        np.concatenate(numbers),
+    )
+    whole.files = list(
+        zip((str(own.origin) for own in tables), accumulate([0, *sizes]), strict=False)
+    )
+    return whole
