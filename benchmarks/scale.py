@@ -3,7 +3,6 @@
 FOLDER keeps the tables between runs, and needs 25 GB. Each learner has a process of its own.
 """
 
-import resource
 import sys
 import time
 import warnings
@@ -46,7 +45,9 @@ def here(folder: Path, options: dict[str, Any]) -> tuple[str, float, float]:
     start = time.perf_counter()
     text = tr.learn(folder, **options).to_text()
     taken = time.perf_counter() - start
-    return text, taken, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    # getrusage would count the parent's peak too.
+    peak = Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]
+    return text, taken, int(peak) * 1024 / 1e9
 
 
 def on_spark(folder: Path) -> dict[str, float]:
