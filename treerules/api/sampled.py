@@ -23,7 +23,7 @@ from treerules.review.tally import Request, Tally
 SAMPLE_CELLS, FEW_ROWS, MANY_ROWS = 21_000_000, 100_000, 1_000_000
 # If the rules lose this much more on all the rows than on the sample, as a share of what one rule
 # would lose, the sample is drawn again with so many times the rows.
-MAX_OPTIMISM, GROWTH = 0.01, 3
+MAX_OPTIMISM, GROWTH = 0.01, 2
 # In standard errors: how far below its share an action is aimed, so that all the rows keep to it.
 SHARE_MARGIN = 3
 

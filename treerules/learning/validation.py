@@ -32,6 +32,8 @@ from treerules.model.runtime.rows import rows_of
 # Folds stop once they have held out this many rows, and this many of the rarer of two labels.
 ROWS_ENOUGH = 6000
 EVENTS_ENOUGH = 300
+# With fewer of the rarer label, half of even a large table teaches much less than all of it.
+EVENTS_TO_HALVE = 10_000
 
 
 @dataclass(frozen=True)
@@ -89,12 +91,13 @@ def validate(rules: FinishedTree, rows: Dataset) -> Validation:
 
 
 def folds_to_score(rows: Dataset, recipe: Recipe) -> list[Fold]:
-    cv, enough = recipe.options["cv"], ROWS_ENOUGH
+    cv, enough, n_events = recipe.options["cv"], ROWS_ENOUGH, len(rows)
     if len(rows.target.labels) == 2:
         n_events = max(1, np.bincount(rows.outcomes, minlength=2).min())
         enough = max(enough, EVENTS_ENOUGH * len(rows) // int(n_events))
     # Half of such a table teaches as much as all of it, and a larger copy would not fit.
-    if len(rows) * len(rows.features) > MAX_CELLS_COPIED and isinstance(cv, int):
+    is_ample = len(rows) * len(rows.features) > MAX_CELLS_COPIED and n_events >= EVENTS_TO_HALVE
+    if is_ample and isinstance(cv, int):
         return list(islice(dealt_folds(rows, Fraction(1, 2), recipe.seed), 1))
     return folds_for(rows, cv, recipe.seed, enough)
 
