@@ -214,6 +214,15 @@ def test_folders_and_globs(cli, models, suffix):
         model.predict("e/*.csv")
 
 
+@pytest.mark.parametrize("sample_rows", [None, 100])
+def test_a_row_of_totals_in_any_file_of_a_folder_is_refused(tmp_path, sample_rows):
+    rows = "shop,sales\n" + "".join(f"s{at % 2},{at}\n" for at in range(10))
+    (tmp_path / "a.csv").write_text(f"{rows}Total,45\n")
+    (tmp_path / "b.csv").write_text(rows)
+    with pytest.raises(tr.DataError, match=r"a\.csv, row 12.*totals"):
+        tr.learn(tmp_path, target="sales", sample_rows=sample_rows)
+
+
 @pytest.mark.parametrize("server", SERVERS)
 def test_a_server_is_only_read(server, models, tmp_path):
     stored(server, ROWS, tmp_path, "kept")

@@ -38,16 +38,12 @@ def read_table(data: Any, options: ReadOptions) -> Table:
 
 def read_examples(data: Any, options: ReadOptions) -> Table:
     """A whole table to learn from or to measure on, where a row that is not data would mislead."""
-    (table,) = read_batches(data, options, stream=False, keeps_blank_rows=False)
-    if table is not data and table.origin.is_untyped and table.origin.has_row_order:
-        refuse_repeated_header(table)
-        if not options["skip_footer"]:
-            refuse_total_row(table)
+    (table,) = read_batches(data, options, stream=False, is_examples=True)
     return table
 
 
 def read_batches(
-    data: Any, options: ReadOptions, stream: bool = True, keeps_blank_rows: bool = True
+    data: Any, options: ReadOptions, stream: bool = True, is_examples: bool = False
 ) -> Iterator[Table]:
     """At least one table. With `stream`, a file comes in pieces of bounded size."""
     if isinstance(data, Table):
@@ -63,26 +59,32 @@ def read_batches(
         yield _checked(table_of(data, options))
         return
     if files := files_in(data):
-        parts = (
-            own for file in files for own in read_batches(file, options, stream, keeps_blank_rows)
-        )
+        parts = (own for file in files for own in read_batches(file, options, stream, is_examples))
         tables = folders.aligned(parts, os.fspath(data))
         yield from tables if stream else [folders.joined(list(tables), os.fspath(data))]
         return
     name = "standard input" if data == "-" else os.fspath(data)
-    origin = Origin(name, options, keeps_blank_rows=keeps_blank_rows)
+    origin = Origin(name, options, keeps_blank_rows=not is_examples)
     try:
         with _seekable(data) as path:
             batches = _read_file(path, origin, stream)
             last = _checked(next(batches))
             for table in batches:
                 if table.n_rows and last.n_rows:
-                    yield last
+                    yield _without_strays(last, is_last=False) if is_examples else last
                 last = table if table.n_rows else last
-            yield last
+            yield _without_strays(last, is_last=True) if is_examples else last
     except (OSError, EOFError, zlib.error, pa.ArrowException) as error:
         reason = os.strerror(code) if (code := getattr(error, "errno", None)) else error
         raise DataError(f"cannot read {origin}: {reason}") from None
+
+
+def _without_strays(table: Table, is_last: bool) -> Table:
+    if table.origin.is_untyped:
+        refuse_repeated_header(table)
+        if is_last and not table.origin.options["skip_footer"]:
+            refuse_total_row(table)
+    return table
 
 
 def _checked(table: Table) -> Table:

@@ -74,7 +74,7 @@ def _text_size(path: str) -> int:
 def _spilled_text(data: Any, options: ReadOptions, threads: int) -> Iterator["Session"]:
     from treerules.data.databases.opening import spilled
 
-    tables = read_batches(data, options, keeps_blank_rows=False)
+    tables = read_batches(data, options, is_examples=True)
     first = next(tables)
     batches = (
         pa.table({name: to_arrow(own.cells(name)).cast(pa.string()) for name in own.names})
