@@ -101,6 +101,14 @@ def test_a_sample_is_repeatable_and_its_counts_are_of_every_row(place):
     assert model.evaluate(loans(seed=2))["accuracy"] > 0.8
 
 
+def test_a_stray_target_outside_the_sample_is_named_and_left_out(engine, tmp_path):
+    losses = [1e12, *ROWS["loss"].to_pylist()[1:]]
+    place = stored(engine, ROWS.set_column(7, "loss", pa.array(losses)), tmp_path, "stray")
+    with pytest.warns(tr.Notice, match=r"left out this row, because its target, 1e\+12"):
+        model = tr.learn(place, target="loss", sample_rows=300, **QUICK)
+    assert str(model.recount(ROWS[1:], refit=True).ruleset.rules) == str(model.ruleset.rules)
+
+
 def test_verifying_on_the_table_itself(engine, place, models, tmp_path):
     result = models["actions"].verify(table=place)
     assert result.ok, result
@@ -151,7 +159,9 @@ def test_every_command_takes_a_database(cli, tmp_path):
         assert (result := cli(*arguments)).code == 0, result.err
     moves = cli("diff", "old.rules", "m.rules", "--data", "crm.duckdb", "--json").out
     assert json.loads(moves)["moves"]
-    assert cli("predict", "m.rules", "crm.duckdb#crm", "-o", "crm.duckdb").code == 2
+    for place in ("crm.duckdb#crm", "duckdb:///crm.duckdb"):
+        assert "also an input" in cli("predict", "m.rules", place, "-o", "crm.duckdb").err
+        assert "also an input" in cli("learn", place, "--target", "bad", "-o", "crm.duckdb").err
     assert Path("crm.duckdb").read_bytes() == before
     assert sorted(os.listdir()) == ["crm.duckdb", "m.html", "m.rules", "old.rules"]  # noqa: PTH208
 
@@ -168,7 +178,7 @@ def test_a_wrong_choice_names_the_remedy(cli, kind):
         ("--table", "loans; DROP TABLE cards"): "table",
         ("--query", "SELECT 1; DROP TABLE cards"): "one SELECT",
         ("--query", "SELECT 1) t; DROP TABLE cards; SELECT (1"): "one SELECT",
-        ("--query", "DELETE FROM cards RETURNING *"): "db: ",
+        ("--query", "DELETE FROM cards RETURNING *"): "one SELECT",
         ("--query", "SELECT 'x"): "db: ",
         ("--query", "SELECT x, y, y FROM loans WHERE 0"): "db",
         ("--table", "loans", "--query", "SELECT 1"): "not both",
@@ -205,6 +215,13 @@ def test_folders_and_globs(cli, models, suffix):
         found = model.evaluate(place, by="year")
         assert [own.group for own in found.groups] == [2023, 2024]
         assert_alike(found.metrics, model.evaluate(ROWS).metrics)
+    model.save("m.rules")
+    assert "also an input" in cli("predict", "m.rules", "d", "-o", f"d/year=2023/part.{suffix}").err
+    Path("d/year=__HIVE_DEFAULT_PARTITION__").mkdir()
+    write(ROWS[:0], f"d/year=2023/empty.{suffix}")
+    write(ROWS[:1], f"d/year=__HIVE_DEFAULT_PARTITION__/part.{suffix}")
+    assert [own.group for own in model.evaluate("d", by="year").groups] == [2023, 2024, None]
+    Path(f"d/year=__HIVE_DEFAULT_PARTITION__/part.{suffix}").unlink()
     sampled = tr.learn("d", target="bad", sample_rows=500, **QUICK)
     assert str(sampled.recount(ROWS).ruleset.rules) == str(sampled.ruleset.rules)
     write(ROWS.drop_columns("age"), f"d/year=2024/z.{suffix}")
@@ -221,6 +238,67 @@ def test_a_row_of_totals_in_any_file_of_a_folder_is_refused(tmp_path, sample_row
     (tmp_path / "b.csv").write_text(rows)
     with pytest.raises(tr.DataError, match=r"a\.csv, row 12.*totals"):
         tr.learn(tmp_path, target="sales", sample_rows=sample_rows)
+
+
+def test_decimals_blank_labels_and_intervals(cli):
+    with duckdb.connect("odd.duckdb") as connection:
+        connection.execute(
+            "CREATE TABLE t AS SELECT range AS x, CAST(range > 99 AS DECIMAL(2, 1)) AS y, "
+            "['a', 'b', ''][range // 99 + 1] AS label, CAST(range % 2 / 4 AS DECIMAL(3, 2)) AS "
+            "rate, "
+            "to_days(3) AS wait FROM range(200)"
+        )
+    for target, n_rows in (("y", 200), ("label", 198)):
+        model = tr.learn("odd.duckdb", target=target, features=["x"], sample_rows=100)
+        found = model.evaluate("odd.duckdb", by="rate")
+        assert (found.n_rows, [own.group for own in found.groups]) == (n_rows, ["0.00", "0.25"])
+    model.save("m.rules")
+    assert cli("predict", "m.rules", "odd.duckdb", "-o", "p.parquet").code == 0
+    assert pyarrow.parquet.read_table("p.parquet")["wait"][0].as_py() == "3 days"
+
+
+def test_nothing_is_left_beside_a_sqlite_file_in_wal_mode(models, tmp_path):
+    path = stored("sqlite", ROWS, tmp_path).place
+    with closing(sqlite3.connect(path)) as connection:
+        connection.execute("PRAGMA journal_mode = WAL")
+    before = path.read_bytes()
+    assert models["labels"].evaluate(path).n_rows
+    assert list(tmp_path.iterdir()) == [path] and path.read_bytes() == before
+
+
+@pytest.mark.parametrize("server", SERVERS)
+def test_dates_that_are_not_days(server):
+    is_postgres = server == "postgres"
+    model = tr.parse(
+        'treerules 1 target y: 0, 1 feature d: date rule a: if d <= date "2024-01-31" then 0 '
+        "otherwise: 1"
+    )
+    with closing(connect(server)) as connection:
+        cursor, odd = connection.cursor(), "infinity" if is_postgres else "0000-00-00"
+        cursor.execute("SET jit = off" if is_postgres else "SET sql_mode = ''")
+        cursor.execute("CREATE TEMPORARY TABLE odd (d date, y integer)")
+        cursor.execute(f"INSERT INTO odd VALUES ('2020-01-01', 0), ('{odd}', 1)")
+        place = tr.database(connection, table="odd")
+        assert model.evaluate(place)["accuracy"] == 1
+        if is_postgres:
+            with pytest.raises(tr.DataError, match=r"column 'd': 'infinity'.*--missing"):
+                model.predict(place)
+        else:
+            assert model.predict(place).tolist() == [0, 1] and model.verify(table=place).ok
+
+
+@pytest.mark.parametrize(
+    "login", ["postgres://me:s3cret@/db", "postgres:/me:s3cret@/db", "dbname=db password=s3cret"]
+)
+def test_a_password_in_the_wrong_place_is_not_shown(cli, churn, login):
+    churn.save("m.rules")
+    for arguments in (
+        (login, "m.rules"),
+        ("m.rules", "a.csv", login),
+        ("m.rules", f"jdbc:{login}"),
+    ):
+        result = cli("evaluate", *arguments)
+        assert result.code == 2 and "***" in result.err and "s3cret" not in result.err
 
 
 @pytest.mark.parametrize("server", SERVERS)

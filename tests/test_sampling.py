@@ -98,3 +98,16 @@ def test_a_large_text_file_is_sampled_too(saved, tmp_path, monkeypatch):
     assert "drawn by" in model.summary()
     assert model.evaluate(tmp_path / "rows.csv")["accuracy"] > 0.999
     assert sum(sum(rule.counts) for rule in model.ruleset.rules) == 25_000
+
+
+def test_a_least_number_of_rows_is_of_the_whole_table(saved):
+    frame, rng = table()
+    frame["y"] = frame.a + rng.normal(0, 0.1, len(frame))
+    model = tr.learn(saved(frame), target="y", min_samples_leaf=5000, sample_rows=3000, **QUICK)
+    assert model.n_rules >= 5 and min(rule.counts[0] for rule in model.ruleset.rules) >= 5000
+
+
+def test_weights_as_counts_take_every_row(saved):
+    frame = table(21_000)[0].assign(w=2, y=lambda own: own.a > 0.5)
+    options = {"target": "y", "sample_weight": "w", "weights_as": "counts", **QUICK}
+    assert str(tr.learn(saved(frame), **options)) == str(tr.learn(frame, **options))

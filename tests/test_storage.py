@@ -174,7 +174,7 @@ def test_verify_finds_booleans_that_were_imported_as_text(cli):
             "CREATE TABLE t (x TEXT); INSERT INTO t VALUES ('true'), ('false')"
         )
     result = cli("verify", "m.rules", "--data", "crm.db")
-    assert result.code == 1 and "--type" in result.out
+    assert result.code == 1 and "--type 'x=text'" in result.out
     assert cli("verify", "m.rules", "--data", "crm.db", "--type", "x=text").code == 0
 
 

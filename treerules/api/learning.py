@@ -67,17 +67,24 @@ def learn(
     target = content.target.name if content and y is None and target is None else target
     reading = read_options(options)
 
-    def learned(rows: Any, weights: Any = sample_weight, **changes: Any) -> Model:
+    def learned(
+        rows: Any, weights: Any = sample_weight, strays: Any = None, **changes: Any
+    ) -> Model:
         given = {**options, **changes}
-        return _learned(rows, y, target, weights, groups, validation, content, progress, given)
+        return _learned(
+            rows, y, target, weights, groups, validation, content, progress, strays, given
+        )
 
-    if settings["all_rows"] and settings["sample_rows"]:
-        raise ArgumentError("give all_rows or sample_rows, not both")
+    is_whole = settings["all_rows"] or settings["weights_as"] == "counts"
+    if is_whole and settings["sample_rows"]:
+        raise ArgumentError(
+            "all_rows and weights_as='counts' take every row; leave out sample_rows"
+        )
     is_by_name = all(isinstance(own, str | None) for own in (y, sample_weight, groups))
     if not is_by_name or (y is None and target is None):
         return learned(table)
     is_wanted, threads = settings["sample_rows"] is not None, thread_count(settings["n_jobs"])
-    with in_place(table, reading, threads, is_wanted, settings["all_rows"]) as session:
+    with in_place(table, reading, threads, is_wanted, is_whole) as session:
         if session is None:
             if is_wanted:
                 raise ArgumentError(
@@ -94,7 +101,7 @@ def learn(
             if own is not None
         ]
         names = {*roles, *columns_needed(heading, settings, content)}
-        if settings["all_rows"]:
+        if is_whole:
             return learned(session.whole(names))
         population = Population.of(session, roles[0])
         n_rows, n_wanted = population.n_rows, settings["sample_rows"]
@@ -115,6 +122,7 @@ def _learned(
     validation: Any,
     start: RuleModel | None,
     progress: Callable[[float], None] | None,
+    without_strays: Callable[[Dataset], Dataset] | None,
     options: Mapping[str, Any],
 ) -> Model:
     own, steering = settled(LearnOptions, options), None
@@ -145,7 +153,8 @@ def _learned(
         None if groups is None else repr(groups) if isinstance(groups, str) else "group",
     )
     model = Model(
-        *learn_tree(dataset, own, held, progress, wording, steering), n_jobs=own["n_jobs"]
+        *learn_tree(dataset, own, held, progress, wording, steering, without_strays),
+        n_jobs=own["n_jobs"],
     )
     if steering:
         require_kept_policies(model)

@@ -9,8 +9,11 @@ import numpy as np
 
 from treerules.api.measuring import Measured
 from treerules.api.model import Model
+from treerules.api.sampled_tails import Strays
 from treerules.common.errors import notify
+from treerules.common.wording import percent
 from treerules.data.databases.sampling import Population
+from treerules.learning.strategy.actions import shares_of
 from treerules.learning.summary import file_comments
 from treerules.model.algebra.policy_pairs import keeps_all
 from treerules.model.evidence import weighted
@@ -24,10 +27,10 @@ SAMPLE_CELLS, FEW_ROWS, MANY_ROWS = 21_000_000, 100_000, 1_000_000
 # If the rules lose this much more on all the rows than on the sample, as a share of what one rule
 # would lose, the sample is drawn again with so many times the rows.
 MAX_OPTIMISM, GROWTH = 0.01, 2
-# In standard errors: how far below its share an action is aimed, so that all the rows keep to it.
+# In standard errors: how far inside a limit the sample is aimed, so that all the rows keep to it.
 SHARE_MARGIN = 3
 
-# From rows, their column of weights, and options to override.
+# From rows, their column of weights, what takes out strays, and options to override.
 Learn = Callable[..., Model]
 
 
@@ -46,13 +49,16 @@ def learn_from_sample(
     session, given = population.session, options["sample_rows"]
     source = Measured(session.heading, session, options["n_jobs"])
     n_wanted = given or sample_size(len(names))
+    strays = Strays(population)
     for is_last in (given is not None, True):
         table, column = population.sample(n_wanted, options["random_state"] or 0, names, weights)
         n_drawn = table.n_rows
-        model = learn(table, column, **_for_sample(options, n_drawn))
+        model = learn(table, column, strays, **_for_sample(options, n_drawn, population.n_rows))
         del table
         medians = (0.5,) if options["criterion"] == "absolute_error" else ()
-        request = Request(model.target, population.target, weights, quantiles=medians)
+        request = Request(
+            model.target, population.target, weights, quantiles=medians, within=strays.within
+        )
         tally = source.labelled(model.predictor, request)
         content, optimism = _counted(model, tally, start)
         if is_last or optimism <= MAX_OPTIMISM or n_drawn >= tally.n_known:
@@ -64,6 +70,7 @@ def learn_from_sample(
             "rule would lose; more rows may give better ones: sample_rows (--sample-rows) or "
             "all_rows=True (--all-rows)"
         )
+    _note_missed_limits(content.rulesets[0], tally, options)
     how = f"{n_drawn:,} of {tally.n_known:,} rows, drawn by {session.engine}"
     how += ", with more of the rare labels, weighted back" if population.rates(n_wanted)[1] else ""
     how += ", after a smaller sample fell short" if is_last and given is None else ""
@@ -81,7 +88,7 @@ def learn_from_sample(
     return Model(replace(content, header=header), training, n_jobs=model.n_jobs)
 
 
-def _for_sample(options: Mapping[str, Any], n_rows: int) -> dict[str, Any]:
+def _for_sample(options: Mapping[str, Any], n_rows: int, n_all: int) -> dict[str, Any]:
     def aimed(share: Any) -> Any:
         is_share = isinstance(share, float) and 0 < share < 1
         return (
@@ -93,7 +100,24 @@ def _for_sample(options: Mapping[str, Any], n_rows: int) -> dict[str, Any]:
     actions = options["actions"] and {name: aimed(own) for name, own in options["actions"].items()}
     if actions and len(actions) > 1:
         actions[list(actions)[-1]] = None
-    return {"actions": actions, "weights_as": "importance"}
+    changes: dict[str, Any] = {"actions": actions}
+    for name, least in (("min_samples_leaf", 1), ("min_samples_split", 2)):
+        if options[name] is not None and options[name] > least:
+            expected = options[name] * n_rows / n_all
+            scaled = math.ceil(expected + SHARE_MARGIN * math.sqrt(expected))
+            changes[name] = min(options[name], max(least, scaled))
+    return changes
+
+
+def _note_missed_limits(ruleset: Ruleset, tally: Tally, options: Any) -> None:
+    """A sample can keep them only with high probability."""
+    remedy = "; a larger sample (--sample-rows) or all the rows (--all-rows) would keep to it"
+    for action, share, got in shares_of(ruleset, options) if options["actions"] else ():
+        if got > share * (1 + 1e-6):
+            notify(f"{action!r} takes {percent(got)} of all the rows, not {percent(share)}{remedy}")
+    sizes = np.bincount(tally.answers[0].found, tally.n_rows * tally.is_known)
+    if (smallest := int(sizes[sizes > 0].min())) < (options["min_samples_leaf"] or 0):
+        notify(f"a rule has {smallest:,} of all the rows, which is under min_samples_leaf{remedy}")
 
 
 def _counted(model: Model, tally: Tally, start: RuleModel | None) -> tuple[RuleModel, float]:

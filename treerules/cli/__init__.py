@@ -9,14 +9,15 @@ import logging
 import signal
 import sys
 import warnings
+from contextlib import redirect_stderr
 from importlib import import_module
 from keyword import iskeyword
-from typing import Annotated, Any
+from typing import Annotated, Any, TextIO
 
 import typer
 
 import treerules
-from treerules.common.errors import Notice, TreerulesError
+from treerules.common.errors import Notice, TreerulesError, without_logins
 
 OBJECTS_BETWEEN_COLLECTIONS = 200_000
 # Each command, and the file in this folder that has it.
@@ -72,6 +73,19 @@ def _options(
     pass
 
 
+class _WithoutLogins(io.TextIOBase):
+    """Usage errors quote the arguments."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def write(self, text: str) -> int:
+        return self._stream.write(without_logins(text))
+
+    def isatty(self) -> bool:
+        return self._stream.isatty()
+
+
 def run(arguments: list[str]) -> int:
     shown = set[str]()
 
@@ -80,7 +94,9 @@ def run(arguments: list[str]) -> int:
             shown.add(str(message))
             print(f"note: {message}", file=sys.stderr)
 
-    with warnings.catch_warnings():
+    has_login = any(without_logins(own) != own for own in arguments)
+    errors = _WithoutLogins(sys.stderr) if has_login else sys.stderr
+    with warnings.catch_warnings(), redirect_stderr(errors):
         warnings.simplefilter("default", Notice)
         warnings.showwarning = show_notice
         try:

@@ -1,8 +1,9 @@
 """What the commands share: their common arguments, and ways to give a result."""
 
 import json
+import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from threading import Timer
@@ -45,14 +46,21 @@ SECONDS_BEFORE_PROGRESS = 0.7
 
 
 def refuse_to_overwrite(output: str | None, *inputs: str | None) -> None:
+    if not (output and Path(output).is_file()):
+        return
     for source in filter(None, inputs):
-        if (
-            output
-            and Path(output).is_file()
-            and Path(source).exists()
-            and Path(output).samefile(source)
-        ):
+        if any(map(Path(output).samefile, _files_read(source))):
             raise TreerulesError(f"{output} is also an input, and would be lost; give another name")
+
+
+def _files_read(source: str) -> Sequence[str | Path]:
+    if os.path.isfile(source):  # noqa: PTH113
+        return [source]
+    from treerules.data.databases.locating import files_in, located
+
+    if database := located(source, None, None):
+        return [database.place] if isinstance(database.place, Path) else []
+    return files_in(source) or []
 
 
 def deliver(content: str | bytes, output: str | None) -> None:

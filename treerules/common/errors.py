@@ -1,14 +1,24 @@
 """Errors that are the user's to fix. Each message names the place and the remedy."""
 
 import inspect
+import re
 import warnings
 from collections.abc import Iterable
 from difflib import get_close_matches
 from pathlib import Path
 
 
+def without_logins(text: str) -> str:
+    """For a URL that was given where a file's name should be, and so is quoted back."""
+    text = re.sub(r"(:/+[^\s:/]*:)[^\n]*@", r"\1***@", text)
+    return re.sub(r"(?i)(password=)[^\s&]+", r"\1***", text)
+
+
 class TreerulesError(ValueError):
     """Bad input or usage. The command line prints it and exits with 2."""
+
+    def __init__(self, message: str = "") -> None:
+        super().__init__(without_logins(message))
 
 
 class DataError(TreerulesError):

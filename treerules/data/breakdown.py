@@ -9,7 +9,7 @@ from treerules.common.wording import plural
 from treerules.data.categories import infer_categories
 from treerules.data.distinct import Distinct
 from treerules.data.ordered import read_ordered
-from treerules.data.table import Table, to_arrow
+from treerules.data.table import Cells, Table, to_arrow
 from treerules.model.features import Category, Feature, Kind
 
 MAX_GROUPS = 1000
@@ -20,7 +20,7 @@ def read_groups(
 ) -> tuple[tuple[Category | None, ...], Array]:
     """The groups, where None stands for no value, and each row's place among them."""
     name = table.require(by)
-    if pa.types.is_temporal((cells := to_arrow(table.cells(name))).type):
+    if _is_named_by_its_text(cells := to_arrow(table.cells(name))):
         table = Table([name], lambda _: cells.cast(pa.string()), table.n_rows, table.origin)
     require_few_groups(len(column := Distinct(table, name)), table.place(name))
     if n_rows is not None:
@@ -29,6 +29,13 @@ def read_groups(
     present, group_of = np.unique(codes, return_inverse=True)
     groups = (*feature.categories, None, None)
     return tuple(groups[code] for code in present), group_of
+
+
+def _is_named_by_its_text(cells: Cells) -> bool:
+    if pa.types.is_floating(cells.type) or pa.types.is_decimal(cells.type):
+        numbers = cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
+        return bool((np.floor(numbers) < numbers).any())
+    return bool(pa.types.is_temporal(cells.type))
 
 
 def require_few_groups(n_groups: int, place: str) -> None:

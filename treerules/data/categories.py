@@ -5,6 +5,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
+from decimal import Decimal
 
 import numpy as np
 
@@ -32,7 +33,9 @@ def typed_values(column: Distinct) -> list[Category | None]:
     """The distinct values as text, integers or booleans, with None for NaN."""
     values = column.values.to_pylist()
     for at, value in enumerate(values):
-        if isinstance(value, float) and (value != value or abs(value) < 2**63 and value % 1 == 0):  # noqa: RUF021
+        if isinstance(value, Decimal) and abs(value) < 2**63 and value == int(value):
+            values[at] = int(value)
+        elif isinstance(value, float) and (value != value or abs(value) < 2**63 and value % 1 == 0):  # noqa: RUF021
             values[at] = int(value) if value == value else None
         elif not isinstance(value, str | int | None) or (isinstance(value, int) and value >= 2**63):
             place, _ = column.first(np.arange(len(values)) == at)

@@ -195,7 +195,8 @@ def _as_type(
         needed = {str: "text", int: "whole numbers", bool: "true or false"}[wanted]
         raise DataError(
             f"{_place(column, at)}: found {value!r}, but the model takes {needed} here, such as "
-            f"{feature.categories[0]!r}; convert the column"
+            f"{feature.categories[0]!r}; convert the "
+            f"column{' from text' if isinstance(value, str) else ''}"
         )
     return converted
 

@@ -11,7 +11,9 @@ import numpy as np
 import pyarrow as pa
 
 from treerules.common.errors import DataError
-from treerules.data.table import Table, to_arrow
+from treerules.data.table import Cells, Table, is_text, to_arrow
+
+NULL_IN_A_NAME = "__HIVE_DEFAULT_PARTITION__"
 
 
 def odd_column(one: object, other: object, name: str) -> DataError:
@@ -32,15 +34,10 @@ def aligned(tables: Iterable[Table], folder: str) -> Iterator[Table]:
         if odd := [name for one, other in pairs for name in one.names if not other.find(name)]:
             raise odd_column(first.origin, table.origin, odd[0])
         cells = {name: to_arrow(table.cells(table.require(name))) for name in first.names}
-        cells = {
-            n: own.cast(pa.string()) if own.null_count == len(own) else own
-            for n, own in cells.items()
-        }
-        cells |= {
-            key: pa.repeat(unquote(own), table.n_rows)
-            for key, own in keys.items()
-            if key not in cells
-        }
+        cells = {name: _in_one_type(own) for name, own in cells.items()}
+        for key in (own for own in keys if own not in cells):
+            value = None if keys[key] == NULL_IN_A_NAME else unquote(keys[key])
+            cells[key] = pa.repeat(pa.scalar(value, pa.large_string()), table.n_rows)
         yield Table(
             list(cells),
             list(cells.values()).__getitem__,
@@ -48,6 +45,11 @@ def aligned(tables: Iterable[Table], folder: str) -> Iterator[Table]:
             table.origin,
             table.row_numbers,
         )
+
+
+def _in_one_type(cells: Cells) -> Cells:
+    is_empty = cells.null_count == len(cells)
+    return cells.cast(pa.large_string()) if is_empty or is_text(cells) else cells
 
 
 def joined(tables: list[Table], folder: str) -> Table:

@@ -37,6 +37,10 @@ def read_truth(table: Table, target: Target, outcomes: object = None) -> tuple[C
         )
         labels = Feature(name, Kind.CATEGORY, target.labels, spellings)
         truth = Encoder([labels]).codes(column, labels)
+        is_blank = [
+            not str(own).strip() and own not in target.labels for own in column.values.to_pylist()
+        ]
+        truth[column.spread(np.array(is_blank, np.bool_), False)] = labels.missing_code
         if (unknown := truth == labels.other_code).any():
             place, value = column.first(np.arange(len(column)) == column.index[np.argmax(unknown)])
             remedy = did_you_mean(value, target.labels) or f"; its labels are {list(target.labels)}"

@@ -123,8 +123,12 @@ class Parquet(Writer):
         # A later batch of an untyped file may hold what the first one's type could not.
         kept = map(_as_text, batch.kept()) if batch.table.origin.is_untyped else batch.kept()
         table = pa.table([*kept, *batch.added], names=self.names)
-        self._writer = self._writer or pyarrow.parquet.ParquetWriter(self.file, table.schema)
-        self._writer.write_table(table)
+        try:
+            self._writer = self._writer or pyarrow.parquet.ParquetWriter(self.file, table.schema)
+            self._writer.write_table(table)
+        except (ValueError, NotImplementedError) as error:
+            problem = str(error).splitlines()[0]
+            raise TreerulesError(f"cannot write Parquet ({problem}); write .csv instead") from None
 
     def finish(self) -> None:
         if self._writer:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +23,7 @@ from treerules.learning.strategy.building import learn_rules
 from treerules.learning.strategy.cautions import about_strategy
 from treerules.learning.strategy.start import Start
 from treerules.learning.summary import file_comments
-from treerules.learning.tails import stray_rows
+from treerules.learning.tails import note_stray, stray_rows
 from treerules.learning.validation import cross_validate, folds_to_score, validate
 from treerules.learning.weighting import weighted_target
 from treerules.model.dataset import Dataset, LeftOut
@@ -51,8 +52,11 @@ def learn_tree(
     progress: Progress | None,
     names: Wording,
     start: Start | None = None,
+    without_strays: Callable[[Dataset], Dataset] | None = None,
 ) -> tuple[RuleModel, TrainingRecord]:
-    rows, recipe, groups = _settled(dataset, options, names, start)
+    """`without_strays` is for a sample, in which the rows alone cannot tell what is a stray."""
+    without_strays = without_strays or partial(_without_strays, names=names)
+    rows, recipe, groups = _settled(dataset, options, names, start, without_strays)
     threads, report = thread_count(options["n_jobs"]), progress or (lambda _: None)
     validation_rows = validation_rows and replace(validation_rows, target=rows.target)
     pruning_rows = validation_rows if recipe.holds_rows_out else None
@@ -110,7 +114,11 @@ def learn_tree(
 
 
 def _settled(
-    rows: Dataset, options: LearnOptions, names: Wording, start: Start | None
+    rows: Dataset,
+    options: LearnOptions,
+    names: Wording,
+    start: Start | None,
+    without_strays: Callable[[Dataset], Dataset],
 ) -> tuple[Dataset, Recipe, str | None]:
     """The rows to learn from, the recipe, and the name of the groups."""
     # Ties go to the earlier feature, so the table's order must not be the one that counts.
@@ -145,7 +153,7 @@ def _settled(
         )
     rows = replace(grouped, identifiers={})
     if recipe.resists_outliers:
-        rows = _without_strays(rows, names)
+        rows = without_strays(rows)
     recipe = recipe.for_evidence_in(rows)
     # The textbook's statistics count every row, copy or not.
     return (
@@ -167,11 +175,7 @@ def _without_strays(rows: Dataset, names: Wording) -> Dataset:
     kept = rows.take(np.delete(np.arange(len(rows)), strays))
     found = dict(zip(rows.table_rows[strays].tolist(), rows.outcomes[strays].tolist(), strict=True))
     for row, value in found.items():
-        notify(
-            f"{names.place(row)}: left out this row, because its target, {value:.12g}, is far from "
-            f"all the others ({kept.outcomes.min():.12g} to {kept.outcomes.max():.12g}). Correct "
-            "it, or if it is right give outliers='keep' (--outliers keep)"
-        )
+        note_stray(names.place(row), value, kept.outcomes)
     return kept
 
 

@@ -1,13 +1,14 @@
 """Keeps a few extreme values of a number target from deciding the whole tree."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from statistics import NormalDist
 
 import numpy as np
 
 from treerules.common.arrays import Array
+from treerules.common.errors import notify
 from treerules.model.dataset import Dataset
 from treerules.model.runtime.runner import leaves_of
 from treerules.model.tree import Tree
@@ -28,20 +29,35 @@ FENCE = 3.0
 
 def stray_rows(rows: Dataset) -> Array:
     """Those whose target lies far beyond where the others' tail ends, as a slipped point does."""
-    values, strays = np.unique(rows.outcomes), []
-    low, middle, high = (_quantile(rows.outcomes, rows.weights, q) for q in (0.05, 0.5, 0.95))
+    return strays_in(rows.outcomes, rows, rows.n_cases(), rows.n_cases)
+
+
+def strays_in(
+    outcomes: Array, bulk: Dataset, n_cases: int, n_cases_at: Callable[[Array], int]
+) -> Array:
+    """The `outcomes` must have both ends of all the cases, of which `bulk` may be a sample."""
+    values, strays = np.unique(outcomes), []
+    low, middle, high = (_quantile(bulk.outcomes, bulk.weights, q) for q in (0.05, 0.5, 0.95))
     for ends, own, other in ((values[::-1], high, low), (values, low, high)):
         distances = np.abs(ends - middle)[: np.argmax(ends == middle)][: MAX_STRAYS + TAIL + 1]
-        reach = _reach(abs(own - middle), abs(other - middle), rows.n_cases())
+        reach = _reach(abs(own - middle), abs(other - middle), n_cases)
         for count in range(min(MAX_STRAYS, len(distances) // 4), 0, -1):
             far, near = distances[count - 1 : count + 1]
             is_apart = far > MIN_STRAY_RATIO * near and len(distances) - count > TAIL // 2
             if is_apart and (near <= reach < far or _is_past_any_tail(distances, count)):
-                found = np.flatnonzero(np.isin(rows.outcomes, ends[:count]))
-                if rows.n_cases(found) <= MAX_STRAYS:
+                found = np.flatnonzero(np.isin(outcomes, ends[:count]))
+                if n_cases_at(found) <= MAX_STRAYS:
                     strays += found.tolist()
                     break
     return np.array(sorted(strays), np.intp)
+
+
+def note_stray(place: str, value: float, others: Array) -> None:
+    notify(
+        f"{place}: left out this row, because its target, {value:.12g}, is far from "
+        f"all the others ({others.min():.12g} to {others.max():.12g}). Correct "
+        "it, or if it is right give outliers='keep' (--outliers keep)"
+    )
 
 
 def _reach(own: float, other: float, n_rows: int) -> float:

@@ -122,7 +122,11 @@ class _Query:
     def _rows(self, columns: dict[str, str]) -> str:
         listed = ",\n".join(f"{own} AS {name}" for name, own in columns.items())
         fence = self._session.dialect.subquery_fence if self._is_number else ""
-        return f"(SELECT {listed} FROM {self._session.source} {fence}) q"
+        source = self._session.source
+        if self._request.within:
+            low, high = (result_literal(own, self._session.dialect) for own in self._request.within)
+            source += f" WHERE COALESCE({columns['y']}, {low}) BETWEEN {low} AND {high}"
+        return f"(SELECT {listed} FROM {source} {fence}) q"
 
     def tally(self) -> Tally:
         (keys, values), request = self._columns(), self._request

@@ -34,6 +34,8 @@ class Request(NamedTuple):
     sums: Sequence[str] = ()
     # For a number: the quantiles to find in each rule.
     quantiles: Sequence[float] = ()
+    # For a number, in an engine: rows with a target outside this range are passed over.
+    within: tuple[float, float] | None = None
 
     @property
     def column(self) -> Any:

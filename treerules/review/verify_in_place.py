@@ -1,6 +1,7 @@
 """Runs exported SQL on the user's own table, and checks how its columns are stored."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 import pyarrow as pa
@@ -10,7 +11,7 @@ from treerules.data.databases.sessions import Session
 from treerules.data.encoding import Encoder
 from treerules.data.sql.connections import EngineError
 from treerules.data.sql.engines import TABLE
-from treerules.data.sql.literals import result_literal
+from treerules.data.sql.literals import GUARD, result_literal
 from treerules.data.sql.storage import Storage, natural_storages
 from treerules.data.table import Table, values_of
 from treerules.exporters.exporter import RunResults
@@ -29,13 +30,14 @@ def verify_in_place(
     """On every row, or on a sample of a larger table."""
     program, dialect = predictor.program, session.dialect
     told = told_storages(style["types"], program.model.header.features, dialect)
-    problems = [
-        own
-        for f in program.features
-        for own in _problems(f, session, told.get(f.name), code is None)
-    ]
-    if problems:
-        return Verification((), tuple(problems))
+
+    def problems(is_strict: bool) -> tuple[str, ...]:
+        each = (_problems(f, session, told.get(f.name), is_strict) for f in program.features)
+        return tuple(chain.from_iterable(each))
+
+    # Earlier code may have been told the types, and SQLite's say little; so the answers must show.
+    if found_first := problems(code is None and not dialect.mixes_types):
+        return Verification((), found_first)
     names = [session.heading.require(feature.name) for feature in program.features]
     copies = [f"treerules_{at}" for at in range(len(names))]
     columns = ["t.*"] if code else list(map(session.column, names))
@@ -58,7 +60,7 @@ def verify_in_place(
             Table(names, cells.__getitem__, found.num_rows, session.origin)
         )
     except (EngineError, DataError) as error:
-        return Verification((), (str(error),))
+        return Verification((), (GUARD in str(error) and problems(True)) or (str(error),))
     if not found.num_rows:
         raise TreerulesError(f"{session.origin} has no rows to compare")
     shown = pa.table(cells or [pa.nulls(found.num_rows)], names or [""])
@@ -70,9 +72,9 @@ def verify_in_place(
 
 
 def _problems(
-    feature: Feature, session: Session, told: Storage | None, is_fresh: bool
+    feature: Feature, session: Session, told: Storage | None, is_strict: bool
 ) -> Iterator[str]:
-    """Code that was exported earlier may have been told the types, so its answers must show."""
+    """If it `is_strict`, a column that the export was not told about must have the usual type."""
     name = session.heading.find(feature.name)
     if name is None or not (name == feature.name or session.dialect.names_ignore_case):
         hint = f"; it has {name!r}, which to {session.engine} is another name" if name else ""
@@ -82,8 +84,9 @@ def _problems(
         session.storage[name],
         f"{session.heading.place(name)} is {session.types[name]}",
     )
+    is_time = feature.kind in (Kind.DATE, Kind.TIMESTAMP)
     is_fit = storage in natural_storages(feature) or (
-        session.dialect.mixes_types and storage is not Storage.OTHER
+        session.dialect.timestamps_are_text and is_time and storage is Storage.TEXT
     )
     if (
         told is not None
@@ -91,7 +94,7 @@ def _problems(
         and not (is_fit and told in natural_storages(feature))
     ):
         yield f"{stored}, but the export was told that it is {told}"
-    elif told is None and is_fresh and not is_fit:
+    elif told is None and is_strict and not is_fit:
         usual = natural_storages(feature)[0]
         yield (
             f"{stored}, where the rules take {usual}; export with --type "

@@ -35,10 +35,13 @@ class SqliteSession(Session):
     def _open(self, database: Database) -> None:
         self.origin.is_untyped, self._connection = True, database.place
         if isinstance(database.place, Path):
-            self._connection = sqlite3.connect(
-                f"{database.place.resolve().as_uri()}?mode=ro", uri=True
-            )
+            path = database.place.resolve()
+            # In WAL mode any reader makes two files, and only one that may write can remove them.
+            is_in_use = any(Path(f"{path}-{own}").exists() for own in ("wal", "journal"))
+            mode = "ro" if is_in_use else "rw"
+            self._connection = sqlite3.connect(f"{path.as_uri()}?mode={mode}", uri=True)
             self.cleanup.callback(self._connection.close)
+            self._connection.execute("PRAGMA query_only = ON")
             # Python sees Ctrl-C only when it is called.
             self._connection.set_progress_handler(lambda: 0, STEPS_BETWEEN_SIGNALS)
             self._connection.execute("BEGIN")
@@ -151,8 +154,8 @@ class DuckdbSession(Session):
         return list(zip(found.columns, map(str, found.types), strict=True))
 
     def read(self, name: str) -> str:
-        is_enum = self.types[name].startswith(("ENUM", "UUID"))
-        return f"CAST({self.column(name)} AS VARCHAR)" if is_enum else super().read(name)
+        is_text = self.types[name] in ("UUID", "INTERVAL", "BIT") or self.types[name][:4] == "ENUM"
+        return f"CAST({self.column(name)} AS VARCHAR)" if is_text else super().read(name)
 
     def lottery(self, seed: int) -> tuple[str, str]:
         if not self._files or self.types.keys() & {"file_index", "file_row_number"}:

@@ -111,8 +111,11 @@ def files_in(place: Any) -> list[str] | None:
         return None
     if not found:
         raise DataError(f"{name} has no Parquet or CSV files")
-    if len(set(map(is_parquet, found))) > 1:
-        raise DataError(f"{name} has both Parquet and other files; give a glob such as '*.parquet'")
+    if 0 < len(others := [own for own in found if not is_parquet(own)]) < len(found):
+        raise DataError(
+            f"{name} has Parquet files, but {min(others)} is not one; remove it, or give a glob "
+            "that leaves it out"
+        )
     return sorted(found)
 
 

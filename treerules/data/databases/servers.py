@@ -12,6 +12,7 @@ import pyarrow.csv
 from treerules.data.databases.locating import Database
 from treerules.data.databases.sessions import ARROW_TYPES, Session, batches_from
 from treerules.data.sql.connections import connect_mysql, connect_postgres, driver
+from treerules.data.sql.dialects import MYSQL_REAL_DATE
 from treerules.data.sql.storage import MYSQL_IN_UTC, Storage, storage_of
 
 BATCH_BYTES = 1 << 24
@@ -35,6 +36,14 @@ def _quietly(action: Any, *arguments: Any) -> None:
     """After a connection has dropped, the server has undone everything already."""
     with suppress(Exception):
         action(*arguments)
+
+
+def _as_far_as_possible(cells: Any, kind: pa.DataType) -> Any:
+    """A value such as the date 'infinity' is left for our readers to name, if it is ever needed."""
+    try:
+        return cells.cast(kind)
+    except pa.ArrowInvalid:
+        return cells.cast(pa.string())
 
 
 class PostgresSession(Session):
@@ -79,6 +88,10 @@ class PostgresSession(Session):
         is_other = self.storage[name] is Storage.OTHER
         return f"CAST({self.column(name)} AS text)" if is_other else super().read(name)
 
+    def typed(self, name: str, cells: Any) -> Any:
+        is_time = self.storage[name] in (Storage.DATE, Storage.TIMESTAMP, Storage.INSTANT)
+        return _as_far_as_possible(cells, ARROW_TYPES[self.storage[name]]) if is_time else cells
+
     def lottery(self, seed: int) -> tuple[str, str]:
         with self.translating():
             self._cursor().execute("SET LOCAL max_parallel_workers_per_gather = 0")
@@ -86,7 +99,9 @@ class PostgresSession(Session):
 
     def _batches(self, query: str) -> Iterator[pa.Table]:
         """As CSV, which Arrow reads many times faster than Python builds rows."""
-        described, kinds = self._described(query), ARROW_TYPES | {Storage.BOOLEAN: pa.bool_()}
+        described = self._described(query)
+        kinds = {own: ARROW_TYPES[own] for own in (Storage.NUMBER, Storage.INTEGER)}
+        kinds[Storage.BOOLEAN] = pa.bool_()
         types = [
             pa.float32()
             if own == "float4"
@@ -166,6 +181,7 @@ class MysqlSession(Session):
             # It would send only six digits.
             "float": "CAST({} AS DOUBLE)",
             "timestamp": MYSQL_IN_UTC,
+            **dict.fromkeys(("date", "datetime"), MYSQL_REAL_DATE),
             "bit": "{} + 0",
             "blob": "HEX({})",
         }
@@ -176,7 +192,7 @@ class MysqlSession(Session):
 
     def typed(self, name: str, cells: Any) -> Any:
         kinds = ARROW_TYPES | {Storage.BOOLEAN: pa.bool_()}
-        return cells.cast(kinds.get(self.storage[name], pa.string()))
+        return _as_far_as_possible(cells, kinds.get(self.storage[name], pa.string()))
 
     def lottery(self, seed: int) -> tuple[str, str]:
         return self.source, f"RAND({seed % 2**31})"

@@ -63,7 +63,9 @@ class Session(ABC):
         if database.query is not None:
             return f"(\n{_one_query(database.query, self.dialect.grammar)}\n)"
         table, names = database.table, self._table_names()
-        listed = first_few(list(map(repr, names)), 15) or "none"
+        listed = (
+            first_few(list(map(repr, names)), 15) or "in other schemas, if any: give SCHEMA.TABLE"
+        )
         if table is None and len(names) != 1:
             raise DataError(
                 f"{self.origin}: say what to read, with --table or --query (in Python, "
@@ -198,7 +200,8 @@ def _one_query(query: str, grammar: str) -> str:
     tokens = sqlglot.tokenize(query, read=grammar)
     while tokens and tokens[-1].token_type.name == "SEMICOLON":
         tokens.pop()
-    if not tokens or any(token.token_type.name == "SEMICOLON" for token in tokens):
+    is_one = tokens and not any(token.token_type.name == "SEMICOLON" for token in tokens)
+    if not is_one or tokens[0].text.upper() in ("INSERT", "UPDATE", "DELETE", "CREATE", "DROP"):
         raise DataError("the query must be one SELECT")
     return query[: tokens[-1].end + 1]
 

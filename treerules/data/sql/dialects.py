@@ -6,6 +6,8 @@ from enum import Enum, auto
 
 from treerules.common.errors import require_choice
 
+# NULL for 0000-00-00 and the like, which would come before every date.
+MYSQL_REAL_DATE = "({} + INTERVAL 0 DAY)"
 LOWER_CASE_NAME, PLAIN_NAME = "[a-z][a-z0-9_]*", "[A-Za-z][A-Za-z0-9_]*"
 
 
@@ -158,6 +160,8 @@ DIALECTS = {
             # MySQL and MariaDB share no name for a binary collation that keeps trailing spaces.
             text="CAST(CONVERT({} USING utf8mb4) AS BINARY)",
             as_text="CONCAT({})",
+            date=MYSQL_REAL_DATE,
+            timestamp=MYSQL_REAL_DATE,
             text_ignores_case=True,
             boolean="{}",
             string="_utf8mb4{}",

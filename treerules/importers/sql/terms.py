@@ -86,7 +86,10 @@ def operand_of(node: Expression) -> Operand:
 
 def _wrapped(operand: Operand, node: Expression) -> Operand:
     name, other = function_name(node), node.args.get("expression")
-    if isinstance(node, exp.Paren):
+    adds_no_time = (
+        isinstance(node, exp.Add) and isinstance(other, exp.Interval) and other.name == "0"
+    )
+    if isinstance(node, exp.Paren) or adds_no_time:
         return operand
     if isinstance(node, exp.Neg) and operand.fallback is None:
         return operand._replace(is_negated=not operand.is_negated, hint="number")
