@@ -458,3 +458,20 @@ def test_spark_is_left_as_it_was_even_after_ctrl_c(models, tmp_path):
     finally:
         session.sparkContext.cancelAllJobs()
     assert session.catalog.listTables() == views
+
+
+def test_no_rows_and_bad_weights_are_named(engine, models, tmp_path):
+    rows = ROWS[:50].set_column(6, "weight", pa.array([-1.0] + [1.0] * 49))
+    with pytest.raises(tr.DataError, match="'weight': a weight is"):
+        models["labels"].evaluate(
+            stored(engine, rows, tmp_path, "negative"), sample_weight="weight"
+        )
+    empty = stored(engine, ROWS[:0], tmp_path, "empty")
+    for model in models.values():
+        assert not len(model.predict(empty))
+        with pytest.raises(tr.DataError, match="no row has a target"):
+            model.evaluate(empty)
+    with pytest.raises(tr.DataError, match="no rows"):
+        models["labels"].monitor(empty)
+    with pytest.raises(tr.DataError, match="no rows"):
+        tr.learn(empty, target="bad")

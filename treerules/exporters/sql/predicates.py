@@ -31,9 +31,9 @@ class Predicates:
         dialect: Dialect,
         qualifier: str,
         told: Mapping[str, Storage],
-        columns: Mapping[str, str] = {},
+        columns: Mapping[str, str] | None = None,
     ) -> None:
-        self._columns = columns
+        self._columns = columns or {}
         self.dialect, self._qualifier, self._told = dialect, qualifier, told
         self._operands: dict[str, tuple[str, str]] = {}
 
