@@ -20,7 +20,7 @@ from treerules.data.sql.storage import MYSQL_IN_UTC
 from treerules.importers.sql.branches import Branch, Tested, boxes_of, branches_of
 from treerules.importers.sql.cases import case_of, cases_in, comparisons_in
 from treerules.importers.sql.domains import Domains
-from treerules.importers.sql.terms import unsupported
+from treerules.importers.sql.terms import function_name, unsupported
 from treerules.model.algebra.boxes import Space
 from treerules.model.events import with_event
 from treerules.model.features import Kind, Label, Target
@@ -160,10 +160,11 @@ def _normalise(expression: Expression, dialect: Dialect) -> None:
     for test in () if dialect.has_empty_string else expression.find_all(exp.EQ, exp.NEQ, exp.In):
         if any(own.is_string and not own.name for own in test.find_all(exp.Literal)):
             raise unsupported(test, f"{dialect.name} takes '' for NULL; write IS NULL")
-    for shifted in list(expression.find_all(exp.TimestampAdd)):
-        column = shifted.find(exp.Column)
-        if column and shifted == parse_statement(MYSQL_IN_UTC.format(column.sql("mysql")), dialect):
-            shifted.replace(column)
+    for call in list(expression.find_all(exp.TimestampAdd, exp.Anonymous)):
+        is_shift = function_name(call).replace("_", "") == "TIMESTAMPADD"
+        for column in list(call.find_all(exp.Column)) if is_shift else ():
+            if call == parse_statement(MYSQL_IN_UTC.format(column.sql("mysql")), dialect):
+                call.replace(column)
     for kind in expression.find_all(exp.DataType) if dialect.float_is_double else ():
         if kind.this == exp.DataType.Type.FLOAT and not kind.expressions:
             kind.set("this", exp.DataType.Type.DOUBLE)
