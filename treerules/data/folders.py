@@ -13,7 +13,7 @@ import pyarrow as pa
 from treerules.common.errors import DataError
 from treerules.data.table import Cells, Table, is_text, to_arrow
 
-NULL_IN_A_NAME = "__HIVE_DEFAULT_PARTITION__"
+NULLS_IN_NAMES = ("__HIVE_DEFAULT_PARTITION__", "NULL")
 
 
 def odd_column(one: object, other: object, name: str) -> DataError:
@@ -23,21 +23,25 @@ def odd_column(one: object, other: object, name: str) -> DataError:
     )
 
 
+def keys_of(path: str, folder: str) -> dict[str, str | None]:
+    """From the folders, below the one given, that are named as `year=2024` is."""
+    named = re.findall(r"([^/\\=]+)=([^/\\]*)[/\\]", path.removeprefix(str(Path(folder))))
+    return {key: None if own in NULLS_IN_NAMES else unquote(own) for key, own in named}
+
+
 def aligned(tables: Iterable[Table], folder: str) -> Iterator[Table]:
-    """With the first's order of columns, and one for each folder named as `year=2024` is."""
+    """With the first's order of columns, and one for each key."""
     first = None
     for table in tables:
-        below = str(Path(str(table.origin.path)).parent).removeprefix(folder)
-        keys = dict(re.findall(r"([^/\\=]+)=([^/\\]*)", below))
+        keys = keys_of(str(table.origin.path), folder)
         first = first or table
         pairs = (first, table), (table, first)
         if odd := [name for one, other in pairs for name in one.names if not other.find(name)]:
             raise odd_column(first.origin, table.origin, odd[0])
         cells = {name: to_arrow(table.cells(table.require(name))) for name in first.names}
         cells = {name: _in_one_type(own) for name, own in cells.items()}
-        for key in (own for own in keys if own not in cells):
-            value = None if keys[key] == NULL_IN_A_NAME else unquote(keys[key])
-            cells[key] = pa.repeat(pa.scalar(value, pa.large_string()), table.n_rows)
+        for key, value in keys.items():
+            cells.setdefault(key, pa.repeat(pa.scalar(value, pa.large_string()), table.n_rows))
         yield Table(
             list(cells),
             list(cells.values()).__getitem__,

@@ -1,6 +1,7 @@
 """SQLite and DuckDB, which also serves Parquet files."""
 
 import glob
+import re
 import sqlite3
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -17,7 +18,7 @@ import pyarrow.parquet
 from treerules.common.errors import DataError
 from treerules.data.databases.locating import Database
 from treerules.data.databases.sessions import ARROW_TYPES, BATCH_ROWS, Session, batches_from
-from treerules.data.folders import odd_column
+from treerules.data.folders import keys_of, odd_column
 from treerules.data.sql.connections import driver
 from treerules.data.sql.literals import LINE_BREAK_IN_NAME, string_literal
 from treerules.data.sql.storage import Storage
@@ -25,6 +26,11 @@ from treerules.data.sql.storage import Storage
 # Past this, DuckDB works on disk.
 DUCKDB_MEMORY = "1GB"
 STEPS_BETWEEN_SIGNALS = 100_000
+_KEY_FORMS = {
+    "BIGINT": re.compile(r"0|-?[1-9][0-9]{0,17}"),
+    "BOOLEAN": re.compile("(?i)true|false"),
+    "DATE": re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}"),
+}
 
 
 class SqliteSession(Session):
@@ -102,6 +108,16 @@ def _require_same_columns(files: list[str]) -> None:
             raise odd_column(files[0], file, min(odd))
 
 
+def _key_types(files: list[str], folder: str) -> dict[str, str]:
+    """As they would be read beside CSV files. DuckDB's own guess differs among its versions."""
+    keys, types = [keys_of(own, folder) for own in files], {}
+    for key in keys[0]:
+        values = {value for own in keys if (value := own.get(key)) is not None}
+        fitting = (name for name, form in _KEY_FORMS.items() if all(map(form.fullmatch, values)))
+        types[key] = next(fitting, "VARCHAR")
+    return types
+
+
 class DuckdbSession(Session):
     engine = "duckdb"
     _files = ""
@@ -137,11 +153,11 @@ class DuckdbSession(Session):
         _require_same_columns(place)
         # It would keep every byte that it reads, up to its limit.
         connection.execute("SET enable_external_file_cache = false")
-        is_partitioned = not Path(database.name).is_file() and "=" in str(Path(place[0]).parent)
         listed = ", ".join(string_literal(glob.escape(own), self.dialect) for own in place)
-        self._files = (
-            f"read_parquet([{listed}], union_by_name = true, hive_partitioning = {is_partitioned})"
-        )
+        types = _key_types(place, database.name)
+        named = (f"{string_literal(key, self.dialect)}: '{own}'" for key, own in types.items())
+        keys = f"hive_types = {{{', '.join(named)}}}" if types else "hive_partitioning = false"
+        self._files = f"read_parquet([{listed}], union_by_name = true, {keys})"
         return self._files
 
     def _table_names(self) -> list[str]:
@@ -178,9 +194,6 @@ class DuckdbSession(Session):
                 raise
 
     def _batches(self, query: str) -> Iterator[pa.Table]:
-        relation = self._sql(query)
-        reader = (getattr(relation, "to_arrow_reader", None) or relation.fetch_arrow_reader)(
-            BATCH_ROWS
-        )
+        reader = self._sql(query).to_arrow_reader(BATCH_ROWS)
         yield pa.Table.from_batches(islice(reader, 1), reader.schema)
         yield from (pa.table(batch) for batch in reader)
