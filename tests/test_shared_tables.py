@@ -2,6 +2,7 @@
 
 import random
 import re
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -53,13 +54,18 @@ def test_every_form_gives_the_same_decision(name, algorithm):
         assert [row[0] for row in run_sql(engine, reparsed, rows)[1]] == expected
 
 
+@cache
+def small_model(name):
+    table, target = load(name)
+    # With its rule names, a model of a thousand rules is longer than ClickHouse takes.
+    return tr.learn(table, target=target, max_rules=300), table[:2000]
+
+
 @pytest.mark.parametrize("engine", ALL_ENGINES)
 def test_the_models_verify_on_every_engine(engine):
     for name in CLASSES + NUMBERS:
-        table, target = load(name)
-        # With its rule names, a model of a thousand rules is longer than ClickHouse takes.
-        model = tr.learn(table, target=target, max_rules=300)
-        result = model.verify(engine_url(engine), table=table[:2000])
+        model, rows = small_model(name)
+        result = model.verify(engine_url(engine), table=rows)
         assert result.ok, f"{name}: {result}"
 
 

@@ -97,6 +97,7 @@ def test_the_type_of_a_column_makes_no_difference(engine):
     late = {
         "sqlite": "'2024-01-31T23:00:00'",
         "clickhouse": "toDateTime('2024-01-31 23:00:00')",
+        "spark": "TIMESTAMP_NTZ '2024-01-31 23:00:00'",
     }.get(engine, "TIMESTAMP '2024-01-31 23:00:00'")
     assert evaluate(engine, 'date rule a: if x <= date "2024-01-31" then 1 otherwise: 0', late) == 1
     day = "'2024-01-31'" if engine == "sqlite" else "DATE '2024-01-31'"
