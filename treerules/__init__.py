@@ -13,6 +13,7 @@ from treerules.common.errors import (
 )
 
 if TYPE_CHECKING:
+    from treerules.api.auditing import check_sql
     from treerules.api.databases import database
     from treerules.api.estimators import TreeClassifier as TreeClassifier
     from treerules.api.estimators import TreeRegressor as TreeRegressor
@@ -30,6 +31,7 @@ __all__ = [
     "Notice",
     "RuleFileError",
     "TreerulesError",
+    "check_sql",
     "database",
     "distill",
     "from_model",
@@ -41,6 +43,7 @@ __all__ = [
 ]
 _HOMES = {
     "Model": "model",
+    "check_sql": "auditing",
     "database": "databases",
     **dict.fromkeys(("load", "parse"), "loading"),
     **dict.fromkeys(("learn", "gains", "distill"), "learning"),

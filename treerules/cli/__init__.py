@@ -25,7 +25,7 @@ COMMANDS = {
     "learn": "learning",
     "predict": "predicting",
     "export": "exporting",
-    "check": "reviewing",
+    "check": "checking",
     "diff": "reviewing",
     "verify": "exporting",
     "explain": "predicting",

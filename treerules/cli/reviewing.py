@@ -1,4 +1,4 @@
-"""check, diff, simplify and fmt."""
+"""diff, simplify and fmt."""
 
 import sys
 from typing import Annotated, Any
@@ -16,35 +16,13 @@ from treerules.cli.common import (
     Weight,
     conclude,
     deliver,
-    print_json,
 )
 from treerules.cli.flags import reads_data
-from treerules.common.errors import TreerulesError
 from treerules.common.files import read_text
 
 ModelPaths = Annotated[
     list[str], Argument(metavar="MODEL...", help="Rule files.", show_default=False)
 ]
-
-
-def check(models: ModelPaths, as_json: AsJson = False) -> None:
-    """Find overlaps, gaps, broken policies and needless parts, over every possible row."""
-    results, is_unreadable = [], False
-    for path in models:
-        # An error in reading names the file already.
-        place = ""
-        try:
-            model, place = treerules.load(path), f"{path}: "
-            results.append(model.check())
-        except TreerulesError as error:
-            print(f"{place}{error}", file=sys.stderr)
-            is_unreadable = True
-    documents = [result.to_dict() for result in results] if as_json else []
-    if documents:
-        print_json(documents[0] if len(models) == 1 else documents)
-    for result in () if as_json else results:
-        print(result)
-    raise typer.Exit(2 if is_unreadable else int(not all(results)))
 
 
 @reads_data

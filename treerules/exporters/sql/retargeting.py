@@ -3,13 +3,14 @@
 import sqlglot
 from sqlglot import exp
 
+from treerules.data.sql.dbt import without_dbt
 from treerules.data.sql.dialects import Dialect
-from treerules.data.sql.parsing import SqlError, parse_statement, without_dbt
+from treerules.data.sql.parsing import SqlError, parse_statement
 
 
 def retargeted(text: str, dialect: Dialect, table: str, key: str, alias: str) -> str:
     """The user's own characters as a query of `table` that also gives its `key` column."""
-    text = without_dbt(text)
+    text = without_dbt(text, sqlglot.Dialect.get_or_raise(dialect.grammar))
     statement = parse_statement(text, dialect)
     tokens = [
         token

@@ -1,15 +1,17 @@
 """A CASE expression as nested branches of formulas."""
 
-from collections.abc import Iterator
-from itertools import chain, filterfalse
+from collections.abc import Callable, Iterator
+from itertools import filterfalse
 from typing import Any, NamedTuple
 
 from sqlglot import exp
 
 from treerules.data.sql.literals import GUARD
 from treerules.data.sql.parsing import Expression
-from treerules.importers.sql.logic import Comparison, Formula, formula_of
-from treerules.importers.sql.terms import constant_of, is_constant, unsupported
+from treerules.importers.sql.constants import constant_of, is_constant, unsupported
+from treerules.importers.sql.inputs import Inputs
+from treerules.importers.sql.logic import Formula, formula_of
+from treerules.model.features import Value
 
 
 class Case(NamedTuple):
@@ -19,7 +21,8 @@ class Case(NamedTuple):
     otherwise: Any
 
 
-def case_of(node: Expression) -> Any:
+def case_of(node: Expression, inputs: Inputs, outcome: Callable[[Value], Value]) -> Any:
+    """`outcome` says what the expression around the CASE makes of each result."""
     # A chain of ELSE CASE, the commonest deep shape, is read without recursion.
     branches: list[tuple[Formula, Any]] = []
     while isinstance(node := node.unnest(), exp.Case | exp.If):
@@ -30,11 +33,13 @@ def case_of(node: Expression) -> Any:
                 if is_case and node.this
                 else arm.this
             )
-            branches.append((formula_of(test), case_of(arm.args.get("true") or exp.Null())))
+            result = case_of(arm.args.get("true") or exp.Null(), inputs, outcome)
+            branches.append((formula_of(test, inputs), result))
         node = node.args.get("default" if is_case else "false") or exp.Null()
     if not is_constant(node):
-        raise unsupported(node, "a rule gives a constant")
-    return Case(branches, constant_of(node)) if branches else constant_of(node)
+        raise unsupported(node, "a rule gives a constant; `treerules check` can still audit it")
+    otherwise = outcome(constant_of(node))
+    return Case(branches, otherwise) if branches else otherwise
 
 
 def _is_guard(arm: Expression) -> bool:
@@ -51,10 +56,3 @@ def cases_in(top: Any) -> Iterator[Case]:
         if isinstance(case := pending.pop(), Case):
             yield case
             pending += [result for _, result in reversed(case.branches)]
-
-
-def comparisons_in(formula: Formula) -> Iterator[Comparison]:
-    if isinstance(formula, Comparison):
-        yield formula
-    else:
-        yield from chain(*map(comparisons_in, formula.parts))

@@ -2,47 +2,41 @@
 
 import math
 import operator
-import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from datetime import UTC, date, datetime, time
 from typing import Any
 
-from treerules.importers.sql.logic import MIRRORED, Comparison
-from treerules.importers.sql.terms import moment_in, unsupported
+from treerules.data.sql.parsing import SqlError
+from treerules.importers.sql.constants import moment_in, unsupported
+from treerules.importers.sql.logic import MIRRORED, Comparison, is_like_date
 from treerules.model.conditions import Bound, Condition, Interval, OneOf
 from treerules.model.features import EXTENT, Category, Feature, Kind, Value, position_of
 
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
+class Misfit(SqlError):
+    """A comparison does not fit the type that the others of its input imply."""
+
+    def __init__(self, use: Comparison, why: str, is_of_cast: bool = False) -> None:
+        super().__init__(str(unsupported(use.node, why)))
+        self.name, self.is_of_cast = use.operand.name, is_of_cast
+
+
 class Domains:
     """Features have no stand-ins, since SQL says outright what becomes of each value."""
 
-    def __init__(
-        self, comparisons: Iterable[Comparison], known: Mapping[str, Feature], ignores_case: bool
-    ) -> None:
-        self._names = {name.lower(): name for name in known} | {name: name for name in known}
-        self._ignores_case = ignores_case
-        uses: dict[str, list[Comparison]] = defaultdict(list)
-        for comparison in comparisons:
-            uses[self._name(comparison)].append(comparison)
+    def __init__(self, comparisons: Iterable[Comparison], known: Mapping[str, Feature]) -> None:
+        uses = uses_by_name(comparisons)
         order = [name for name in known if name in uses] + [
             name for name in uses if name not in known
         ]
         self.features = {name: _feature(name, uses[name], known.get(name)) for name in order}
 
-    def _name(self, comparison: Comparison) -> str:
-        name = comparison.operand.name
-        if name not in self._names:
-            lower = name.lower()
-            is_same = self._ignores_case or name in (lower, name.upper())
-            self._names[name] = self._names.setdefault(lower, name) if is_same else name
-        return self._names[name]
-
     def feature_of(self, comparison: Comparison) -> Feature:
-        return self.features[self._name(comparison)]
+        return self.features[comparison.operand.name]
 
     def conditions(self, comparison: Comparison) -> list[Condition]:
         """The comparison holds where any of these does."""
@@ -79,6 +73,17 @@ class Domains:
         return [*found, Interval(feature.name, None, None, True, False)] if missing else found
 
 
+def uses_by_name(comparisons: Iterable[Comparison]) -> dict[str, list[Comparison]]:
+    uses = defaultdict(list)
+    for comparison in comparisons:
+        uses[comparison.operand.name].append(comparison)
+    return uses
+
+
+def constants_in(uses: Iterable[Comparison]) -> list[Value]:
+    return [v for use in uses for v in (*use.values, use.operand.fallback) if v is not None]
+
+
 def _intervals(name: str, test: str, positions: list[float]) -> list[Interval]:
     if test == "in":
         return [Interval(name, Bound(p, True), Bound(p, True)) for p in positions]
@@ -90,37 +95,35 @@ def _intervals(name: str, test: str, positions: list[float]) -> list[Interval]:
 
 
 def _feature(name: str, uses: list[Comparison], known: Feature | None) -> Feature:
-    values = [v for use in uses for v in (*use.values, use.operand.fallback) if v is not None]
     feature = (
         replace(known.without_stand_ins(), missing_codes=(), written=None)
         if known
-        else _inferred(name, uses, values)
+        else inferred_feature(name, uses)
     )
     for use in uses:
         is_in_order = use.operator in _ORDERS or use.operand.is_negated
         if is_in_order and not feature.is_ordered:
-            raise unsupported(use.node, f"{name!r} is a {feature.kind}, which has no order")
+            raise Misfit(use, f"{name!r} is a {feature.kind}, which has no order")
         changes_values = {
             "boolean": feature.kind is not Kind.BOOLEAN,
             "date": feature.kind is not Kind.DATE,
             "text": feature.is_ordered,
         }
         if changes_values.get(use.operand.hint or ""):
-            raise unsupported(
-                use.node, f"this cast may change the values of the {feature.kind} {name!r}"
-            )
+            why = f"this cast may change the values of the {feature.kind} {name!r}"
+            raise Misfit(use, why, is_of_cast=True)
     if feature.kind is not Kind.CATEGORY:
         return feature
     listed: list[Category] = list(feature.codes)
     for use in uses:
-        given = [v for v in (*use.values, use.operand.fallback) if v is not None]
-        listed += [_converted(value, feature, use) for value in given]  # type: ignore[misc]
+        listed += [_converted(value, feature, use) for value in constants_in([use])]  # type: ignore[misc]
         if use.operand.empty_is_null and isinstance(feature.unseen_value, str):
             listed.append("")
     return replace(feature, categories=tuple(dict.fromkeys(listed)), spellings=())
 
 
-def _inferred(name: str, uses: list[Comparison], values: Sequence[Value]) -> Feature:
+def inferred_feature(name: str, uses: list[Comparison]) -> Feature:
+    values = constants_in(uses)
     hints = {use.operand.hint for use in uses}
     is_yes_or_no = all(value in (0, 1) for value in values) and not any(
         use.operator in _ORDERS for use in uses
@@ -128,11 +131,7 @@ def _inferred(name: str, uses: list[Comparison], values: Sequence[Value]) -> Fea
     if is_yes_or_no and ("boolean" in hints or any(isinstance(value, bool) for value in values)):
         return Feature(name, Kind.BOOLEAN)
     texts = [value for value in values if isinstance(value, str)]
-    if (
-        texts
-        and any(use.operator in _ORDERS for use in uses)
-        and all(re.match(r"\d{4}-\d\d-\d\d", text) for text in texts)
-    ):
+    if texts and any(use.operator in _ORDERS for use in uses) and all(map(is_like_date, texts)):
         is_date = "timestamp" not in hints and all(len(text) == 10 for text in texts)
         return Feature(name, Kind.DATE if is_date else Kind.TIMESTAMP)
     if moments := [value for value in values if isinstance(value, datetime)]:
@@ -157,8 +156,8 @@ def _converted(value: Value, feature: Feature, use: Comparison) -> Category | fl
     is_number = isinstance(value, int | float)
     if feature.kind is Kind.NUMBER and isinstance(value, int | float) and not math.isnan(value):
         if not _is_one_double(value) and use.operand.hint != "number":
-            raise unsupported(
-                use.node,
+            raise Misfit(
+                use,
                 f"rules compare doubles, which cannot tell {value} from its neighbours",
             )
         return float(value)
@@ -175,7 +174,7 @@ def _converted(value: Value, feature: Feature, use: Comparison) -> Category | fl
         and (position := _position(value, feature)) is not None
     ):
         return position
-    raise unsupported(use.node, f"{value!r} is no value of the {feature.kind} {feature.name!r}")
+    raise Misfit(use, f"{value!r} is no value of the {feature.kind} {feature.name!r}")
 
 
 def _position(value: Value, feature: Feature) -> float | None:

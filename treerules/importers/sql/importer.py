@@ -26,7 +26,9 @@ class SqlImportOptions(TypedDict, total=False):
         str | None,
         Option(None, f"For SQL. {DIALECT_HELP} By default, the one in an export, or duckdb."),
     ]
-    column: Annotated[str | None, Option(None, "For SQL: the output of the SELECT to read.")]
+    column: Annotated[
+        str | None, Option(None, "For SQL: the output to read, as NAME, NAME:LINE or :LINE.")
+    ]
     observed: Annotated[
         Mapping[str, Sequence[Label]] | None,
         Option(
@@ -66,7 +68,7 @@ def _read(path: str, options: SqlFileOptions) -> RuleModel:
 
     like = parse_rules(read_text(name), name) if (name := options["like"]) else None
     model = read_sql(read_text(path), options, like, path)
-    if Coverage.of(model.rulesets[0]).gaps:
+    if any(Coverage.of(ruleset).gaps for ruleset in model.rulesets):
         notify(f"{path} gives NULL for some rows, which `treerules check` shows as gaps")
     return model
 

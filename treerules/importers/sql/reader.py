@@ -1,102 +1,191 @@
-"""Reads a CASE expression, with its first-match order and NULL logic, into ordered rules."""
+"""Reads CASE expressions, with their first-match order and NULL logic, into ordered rules."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import chain
 from typing import Any
 
 from sqlglot import exp
 
-from treerules.common.errors import LimitError, did_you_mean, notify
-from treerules.data.sql.dialects import Dialect, dialect_named
+from treerules.common.errors import LimitError, notify
+from treerules.data.sql.dbt import COMPILE_FIRST, UNCOMPILED
+from treerules.data.sql.dialects import Dialect
 from treerules.data.sql.parsing import (
     Expression,
     SqlError,
+    SqlSyntaxError,
     declared_dialect,
     parse_statement,
-    without_dbt,
 )
+from treerules.data.sql.scripts import Script, likely_dialects
 from treerules.data.sql.storage import MYSQL_IN_UTC
-from treerules.importers.sql.branches import Branch, Tested, boxes_of, branches_of
-from treerules.importers.sql.cases import case_of, cases_in, comparisons_in
-from treerules.importers.sql.domains import Domains
-from treerules.importers.sql.terms import function_name, unsupported
+from treerules.importers.sql.branches import Branch, branches_of
+from treerules.importers.sql.cases import case_of, cases_in
+from treerules.importers.sql.constants import function_name, unsupported
+from treerules.importers.sql.domains import Misfit
+from treerules.importers.sql.inputs import Inputs, is_volatile
+from treerules.importers.sql.lineage import Placed, name_columns
+from treerules.importers.sql.logic import comparisons_in
+from treerules.importers.sql.notices import give_notices
+from treerules.importers.sql.outputs import Output, chosen_output
+from treerules.importers.sql.regions import Regions
+from treerules.importers.sql.sums import Sum, SumReader, Term, as_number
+from treerules.importers.sql.targets import as_numbers, target_of
 from treerules.model.algebra.boxes import Space
-from treerules.model.events import with_event
-from treerules.model.features import Kind, Label, Target
-from treerules.model.rule_model import READ_FROM_SQL, RuleModel
+from treerules.model.features import Feature, Target
+from treerules.model.links import Link, LinkKind
+from treerules.model.rule_model import READ_FROM_SQL, Header, Member, RuleModel
 from treerules.model.rules import Rule, Ruleset
+
+MAX_NAME_LENGTH = 2000
 
 
 def read_sql(
-    text: str,
-    options: Mapping[str, Any],
-    like_model: RuleModel | None,
-    path: str = "<sql>",
+    text: str, options: Mapping[str, Any], like: RuleModel | None, path: str = "<sql>"
 ) -> RuleModel:
     """Rows for which the SQL gives NULL are left as gaps."""
-    like = like_model.only_ruleset("reading SQL back") if like_model else None
-    dialect = dialect_named(options["dialect"] or declared_dialect(text) or "duckdb")
-    statement = parse_statement(without_dbt(text.removeprefix("\ufeff")), dialect, path)
     try:
-        name, expression = _output(statement, options["column"])
-        _normalise(expression, dialect)
-        top = case_of(expression)
-        cases = list(cases_in(top))
-        comparisons = [
-            c for case in cases for formula, _ in case.branches for c in comparisons_in(formula)
-        ]
-        domains = Domains(
-            comparisons, like.feature_named if like else {}, dialect.names_ignore_case
-        )
-        features = tuple(domains.features.values())
-        conditions = {id(comparison): domains.conditions(comparison) for comparison in comparisons}
-        space = Space.spanning(features, chain(*conditions.values()))
-        tests = {}
-        for comparison in comparisons:
-            axis, own = space.index[domains.feature_of(comparison).name], conditions[id(comparison)]
-            tests[id(comparison)] = Tested(axis, own, boxes_of(space, own))
-        branches = branches_of(top, space, tests)
-        if not any(branch.boxes and branch.result is not None for branch in branches):
-            raise SqlError("the expression is NULL on every row")
-        results = [branch.result for branch in branches]
-        target, label_for = _target(name, results, like, options["observed"])
-    except SqlError as error:
-        raise SqlError(f"{path}: {error}") from None
+        script, output = _found(text, options, path)
+        try:
+            return _model(script, output, options, like)
+        except SqlError as error:
+            raise SqlError(f"{path}: {error}") from None
     except RecursionError:
         raise LimitError(f"{path} nests too deeply to read; flatten its conditions") from None
-    if dialect.text_ignores_case and any(
-        c.operand.hint != "text" and isinstance(value, str)
-        for c in comparisons
-        for value in c.values
-    ):
-        notify(
-            f"{path}: the rules compare text exactly, but {dialect.name} by default ignores case"
+
+
+def _found(text: str, options: Mapping[str, Any], path: str) -> tuple[Script, Output]:
+    errors = []
+    for dialect in likely_dialects(text, options["dialect"]):
+        script = Script(text, dialect, path)
+        if (at := script.text.find(UNCOMPILED)) >= 0:
+            raise SqlError(f"{path}:{script.line_at(at)}: this needs Jinja; {COMPILE_FIRST}")
+        try:
+            output = chosen_output(script, options["column"])
+        except SqlSyntaxError as error:
+            errors.append(error)
+            continue
+        if dialect.name not in ("duckdb", options["dialect"], declared_dialect(text)):
+            notify(f"{path}: read as {dialect.name} SQL; --dialect gives another")
+        return script, output
+    raise errors[0]
+
+
+def _model(
+    script: Script, output: Output, options: Mapping[str, Any], like: RuleModel | None
+) -> RuleModel:
+    path, is_ours = script.path, bool(declared_dialect(script.text))
+    is_logistic = is_ours or bool(like and like.link.kind is LinkKind.LOGISTIC)
+    total = _simplest(SumReader(output.lineage).read(Placed(output.node), is_logistic), output)
+    inputs = Inputs(script)
+    tops, regions = _cases(total, output, inputs, like.header.feature_named if like else {})
+    _require_nameable(inputs, regions, is_ours)
+    members = [branches_of(top, regions) for top in tops]
+    if not all(any(own.boxes and own.result is not None for own in each) for each in members):
+        raise SqlError("the expression is NULL on every row")
+    name = None if output.name.startswith("#") else output.name
+    lent = like.target if like else None
+    results = [own.result for own in chain(*members)]
+    features = tuple(regions.features.values())
+    if total.link is LinkKind.NONE:
+        target, label_for = target_of(name, results, lent, options, path)
+        rules = tuple(_rules(members[0], regions.space, label_for, path))
+        ruleset = Ruleset(target, features, rules, path=path).without_unused_features()
+        model = RuleModel.of(ruleset, (READ_FROM_SQL,))
+    else:
+        target, _ = target_of(name, _final_results(total, lent), lent, options, path)
+        label_for = as_numbers([*results, total.base])
+        each = (tuple(_rules(own, regions.space, label_for, path)) for own in members)
+        model = _ensemble(
+            total, [Ruleset(Target(target.name), features, own, path=path) for own in each], target
         )
-    for comparison in comparisons:
-        is_date = (
-            domains.feature_of(comparison).kind is Kind.DATE and comparison.operand.hint != "date"
-        )
-        if is_date and comparison.values and comparison.operator not in ("<", ">="):
-            notify(
-                f"{path}: the rules equal the SQL only if {comparison.operand.name!r} has no "
-                f"time of day"
-            )
-    if given := [target.decision_named(own, "actions") for own in options["actions"]]:
-        if not target.actions or sorted(map(str, given)) != sorted(map(str, target.actions)):
-            raise SqlError(
-                f"{path}: actions needs observed, and each of {list(target.decisions)} once"
-            )
-        target = replace(target, actions=tuple(given))
-    elif options["observed"] and len(target.actions) > 2:
-        notify(
-            f"{path}: took {list(target.actions)} as the order of severity; --action gives another"
-        )
-    if options["event"] is not None:
-        target = with_event(target, options["event"])
-    rules = tuple(_rules(branches, space, label_for, path))
-    ruleset = Ruleset(target, features, rules, path=path).without_unused_features()
-    return RuleModel.of(ruleset, (READ_FROM_SQL,))
+    give_notices(output, total, inputs, regions, path)
+    return model
+
+
+def _simplest(total: Sum, output: Output) -> Sum:
+    """One CASE needs no link, and the members of an ensemble give numbers."""
+    if not total.terms:
+        raise unsupported(output.node, "it has no CASE")
+    if len(total.terms) > 1 or total.link is not LinkKind.SUM:
+        return total._replace(terms=total.times(1.0).terms)
+    (term,) = total.terms
+    if total.base:
+        term = term.then(lambda own: None if own is None else as_number(own) + total.base)
+    return Sum([term], link=LinkKind.NONE)
+
+
+def _cases(
+    total: Sum, output: Output, inputs: Inputs, known: Mapping[str, Feature]
+) -> tuple[list[Any], Regions]:
+    """Each term as a `Case`, and the space that they share."""
+    nodes = [output.lineage.bound(term.case) for term in total.terms]
+    for node in nodes:
+        _normalise(node, inputs.dialect)
+    name_columns(nodes, known, inputs.dialect)
+
+    def read(node: Expression, term: Term) -> Any:
+        inputs.scope = term.case.route
+        return case_of(node, inputs, term.outcome)
+
+    while True:
+        tops = list(map(read, nodes, total.terms))
+        formulas = (own for top in tops for case in cases_in(top) for own, _ in case.branches)
+        try:
+            return tops, Regions(chain.from_iterable(map(comparisons_in, formulas)), known)
+        except Misfit as misfit:
+            if not misfit.is_of_cast or misfit.name in inputs.recast:
+                raise
+            inputs.recast.add(misfit.name)
+
+
+def _normalise(expression: Expression, dialect: Dialect) -> None:
+    """Settles, in place, what the dialect means by FLOAT, and by an instant."""
+    for call in list(expression.find_all(exp.TimestampAdd, exp.Anonymous)):
+        is_shift = function_name(call).replace("_", "") == "TIMESTAMPADD"
+        for column in list(call.find_all(exp.Column)) if is_shift else ():
+            if call == parse_statement(MYSQL_IN_UTC.format(column.sql("mysql")), dialect):
+                call.replace(column)
+    for kind in expression.find_all(exp.DataType) if dialect.float_is_double else ():
+        if kind.this == exp.DataType.Type.FLOAT and not kind.expressions:
+            kind.set("this", exp.DataType.Type.DOUBLE)
+
+
+def _require_nameable(inputs: Inputs, regions: Regions, is_ours: bool) -> None:
+    for name in filter(inputs.is_computed, regions.features):
+        node = inputs.nodes[name]
+        if is_volatile(node):
+            raise unsupported(node, "a rule gives the same answer each time that it is asked")
+        if is_ours and (node.find(exp.Case) or name.startswith(("total_", '"total_'))):
+            raise unsupported(node, "an ensemble with a total for each label cannot be read back")
+        if len(name) > MAX_NAME_LENGTH:
+            raise unsupported(node, "it is too long to be a feature; give it a name in a CTE")
+
+
+def _final_results(total: Sum, lent: Target | None) -> list[Any]:
+    """Some of what an ensemble gives, from which its target follows."""
+    if total.link is not LinkKind.LOGISTIC:
+        return [0.0]
+    return list(total.labels or (lent.labels if lent else (0, 1)))
+
+
+def _ensemble(total: Sum, rulesets: list[Ruleset], target: Target) -> RuleModel:
+    if total.labels and target.labels != total.labels:
+        target = replace(target, labels=tuple(sorted(target.labels, key=total.labels.index)))
+    if target.actions or not total.link.fits(target):
+        raise SqlError("a sum of CASEs gives a number, so it cannot have labels or actions")
+    used = {feature.name for ruleset in rulesets for feature in ruleset.used_features}
+    features = tuple(feature for feature in rulesets[0].features if feature.name in used)
+    names = [term.case.name for term in total.terms]
+    are_named = all(names) and len(set(names)) == len(names)
+    members = tuple(
+        Member(replace(ruleset, features=features), name if are_named else f"case_{at}")
+        for at, (name, ruleset) in enumerate(zip(names, rulesets, strict=True), 1)
+    )
+    base = () if total.link is LinkKind.MEAN else (float(total.base) + 0.0,)
+    return RuleModel(
+        Header(target, features), members, Link(total.link, base, total.second_wins_ties)
+    )
 
 
 def _rules(
@@ -115,121 +204,3 @@ def _rules(
         for number, conditions in enumerate(ways, 1):
             name = f"r{at}" if number == 1 else f"r{at}_{number}"
             yield Rule(name, conditions, label_for[result], is_ordered=True)
-
-
-def _output(statement: Expression, column: str | None) -> tuple[str | None, Expression]:
-    """The name, if it has one, and the expression of the output to read."""
-    if not isinstance(statement, exp.Select):
-        return statement.alias or None, statement.unalias()
-    if statement.ctes or statement.find(exp.Subquery, exp.Join):
-        raise SqlError(
-            "a subquery, WITH or JOIN may change the columns; give just the CASE expression"
-        )
-    listed = [output for output in statement.expressions if not output.is_star]
-    outputs = {output.alias or f"#{at}": output.unalias() for at, output in enumerate(listed, 1)}
-    cases = [name for name, output in outputs.items() if output.find(exp.Case, exp.If)]
-    name = column or next((n for n in outputs if n.lower() in ("prediction", "prediction_2")), None)
-    if name is None and len(cases) != 1:
-        raise SqlError(f"the query has {len(cases)} CASE outputs {cases}; choose one with --column")
-    if (name := cases[0] if name is None else name) not in outputs:
-        raise SqlError(f"the query has no output {name!r}{did_you_mean(name, outputs)}")
-    computed = {
-        key.lower() for key, output in outputs.items() if key != name and output.name != key
-    }
-    for used in outputs[name].find_all(exp.Column):
-        if used.name.lower() in computed and not used.table:
-            raise unsupported(used, "another output of the query computes it")
-    return None if name.startswith("#") else name, outputs[name]
-
-
-def _normalise(expression: Expression, dialect: Dialect) -> None:
-    """Settles, in place, what the dialect means by a bare name, by FLOAT, and by an instant."""
-    tables: dict[str, str] = {}
-    for column in expression.find_all(exp.Column):
-        if (
-            isinstance(column.this, exp.Identifier)
-            and not column.this.quoted
-            and dialect.folds_bare_names
-        ):
-            column.this.set("this", column.name.lower())
-        if (
-            column.table
-            and tables.setdefault(column.name.lower(), column.table.lower()) != column.table.lower()
-        ):
-            raise unsupported(column, "another table has a column of this name; rename one")
-    for test in () if dialect.has_empty_string else expression.find_all(exp.EQ, exp.NEQ, exp.In):
-        if any(own.is_string and not own.name for own in test.find_all(exp.Literal)):
-            raise unsupported(test, f"{dialect.name} takes '' for NULL; write IS NULL")
-    for call in list(expression.find_all(exp.TimestampAdd, exp.Anonymous)):
-        is_shift = function_name(call).replace("_", "") == "TIMESTAMPADD"
-        for column in list(call.find_all(exp.Column)) if is_shift else ():
-            if call == parse_statement(MYSQL_IN_UTC.format(column.sql("mysql")), dialect):
-                call.replace(column)
-    for kind in expression.find_all(exp.DataType) if dialect.float_is_double else ():
-        if kind.this == exp.DataType.Type.FLOAT and not kind.expressions:
-            kind.set("this", exp.DataType.Type.DOUBLE)
-
-
-def _target(
-    name: str | None,
-    results: list[Any],
-    like: Ruleset | None,
-    observed: Mapping[str, Sequence[Label]] | None,
-) -> tuple[Target, dict[Any, Any]]:
-    """The target, and the outcome for each of the SQL's results."""
-    lent = like.target if like else None
-    outcomes = (
-        _observed(observed) if observed is not None else lent if lent and lent.actions else None
-    )
-    if outcomes is None:
-        target, label_for = _said(name, results, lent)
-        return replace(target, event=lent.event if lent else None), label_for
-    said, label_for = _said(
-        name, results, Target("", outcomes.actions) if outcomes.actions else None
-    )
-    if said.is_number:
-        raise SqlError("its results are fractions, so they cannot be actions")
-    # What ELSE gives is the action that is left for most rows, and so comes last.
-    in_order = dict.fromkeys(label_for[own] for own in results if own not in (None, results[-1]))
-    actions = dict.fromkeys([*outcomes.actions, *in_order, *said.labels])
-    return Target(
-        outcomes.name, outcomes.labels, event=outcomes.event, actions=tuple(actions)
-    ), label_for
-
-
-def _observed(given: Mapping[str, Sequence[Label]]) -> Target:
-    name, labels = next(iter(given.items()), ("", ()))
-    distinct = () if isinstance(labels, str) else tuple(dict.fromkeys(labels))
-    kinds = set(map(type, distinct))
-    if len(given) != 1 or len(distinct) < 2 or kinds not in ({str}, {int}, {bool}):
-        raise SqlError(
-            "observed must name one column with two or more labels of one type, as in "
-            "{'risk': ['bad', 'good']} (--observed risk=bad,good)"
-        )
-    return Target(str(name), distinct)
-
-
-def _said(
-    name: str | None, results: list[Any], like: Target | None
-) -> tuple[Target, dict[Any, Any]]:
-    given = list(dict.fromkeys(result for result in results if result is not None))
-    types = {type(result) for result in results if result is not None}
-    name = like.name if like else name or "prediction"
-    if types <= {int, float} and (like.is_number if like else float in types):
-        if not all(abs(result) < float("inf") for result in given):
-            raise SqlError("a prediction must be a finite number")
-        return Target(name), {result: float(result) for result in given}
-    known = like.labels if like else ()
-    if known and isinstance(known[0], bool) and set(given) <= {0, 1}:
-        return Target(name, known), {result: bool(result) for result in given}
-    types.update(map(type, known))
-    if (
-        len(types) > 1
-        or not types <= {str, int, bool}
-        or any(isinstance(r, int) and abs(r) >= 2**63 for r in given)
-    ):
-        raise SqlError(
-            f"the results {given[:4]} must be of one type: text, integer, boolean or number"
-        )
-    labels = dict.fromkeys([*known, *sorted(given)])
-    return Target(name, tuple(labels)), {result: result for result in given}

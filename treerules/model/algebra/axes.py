@@ -158,7 +158,8 @@ class OrderedAxis:
         step = 1e6 if self.feature.kind is Kind.TIMESTAMP else 1.0
         near = first if lowest_atom(run) == len(self.cuts) else last
         rounded = [math.floor(near / step) * step] if math.isfinite(near) else [0.0]
-        plain = [*rounded, rounded[0] + step, float(f"{first / 2 + last / 2:.6g}"), near]
+        middles = [float(f"{first / 2 + last / 2:.{digits}g}") for digits in (6, 12)]
+        plain = [*rounded, rounded[0] + step, *middles, near]
         fitting = (p for p in plain if first <= p <= last and p not in self._codes)
         return self.feature.value_at(next(fitting))
 

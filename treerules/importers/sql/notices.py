@@ -1,0 +1,52 @@
+"""Says what an import of SQL takes for granted."""
+
+from sqlglot import exp
+
+from treerules.common.errors import notify
+from treerules.common.wording import and_more
+from treerules.importers.sql.inputs import Inputs
+from treerules.importers.sql.outputs import Output
+from treerules.importers.sql.regions import Regions
+from treerules.importers.sql.sums import Sum
+from treerules.model.features import Kind
+from treerules.model.language.spelling import spell_name
+from treerules.model.links import LinkKind
+
+MAX_NAMED = 8
+
+
+def give_notices(output: Output, total: Sum, inputs: Inputs, regions: Regions, path: str) -> None:
+    if computed := [spell_name(name) for name in regions.features if inputs.is_computed(name)]:
+        notify(
+            f"{path}: rules cannot work out {and_more(computed, MAX_NAMED)}, so each is a feature "
+            "named by its text, which a table must have as a column"
+        )
+    used = {name.rpartition(".")[2].lower() for name in regions.features}
+    if derived := [spell_name(name) for name in output.lineage.derived if name.lower() in used]:
+        notify(
+            f"{path}: the query itself computes {and_more(derived, MAX_NAMED)}, and the rules "
+            "need a table with those values"
+        )
+    joins = output.node.root().find_all(exp.Join)
+    if any(term.case.route for term in total.terms) and any(join.side for join in joins):
+        notify(f"{path}: the rules say nothing of rows for which an outer join finds no match")
+    if total.link is LinkKind.LOGISTIC and not total.labels:
+        notify(f"{path}: the SQL gives a probability, which is the score of the second label")
+    dialect = inputs.dialect
+    if dialect.text_ignores_case and any(
+        own.operand.hint != "text" and isinstance(value, str)
+        for own in regions.comparisons
+        for value in own.values
+    ):
+        notify(
+            f"{path}: the rules compare text exactly, but {dialect.name} by default ignores case"
+        )
+    for name in dict.fromkeys(
+        own.operand.name
+        for own in regions.comparisons
+        if regions.features[own.operand.name].kind is Kind.DATE
+        and own.operand.hint != "date"
+        and own.values
+        and own.operator not in ("<", ">=")
+    ):
+        notify(f"{path}: the rules equal the SQL only if {name!r} has no time of day")

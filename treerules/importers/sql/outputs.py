@@ -1,0 +1,141 @@
+"""Chooses, among all that a script computes, the expression to import."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from sqlglot import exp
+
+from treerules.common.errors import did_you_mean
+from treerules.common.wording import and_more
+from treerules.data.sql.parsing import Expression, SqlError, SqlSyntaxError, unclosed_error
+from treerules.data.sql.scripts import Script
+from treerules.importers.sql.lineage import Lineage, Placed
+from treerules.importers.sql.sums import holds_rules
+from treerules.importers.sql.written import WrittenCase, written_cases
+
+MAX_LISTED = 12
+
+
+class Output(NamedTuple):
+    """One without a name has its position, as in `#2`. `is_final` in a statement's own SELECT."""
+
+    name: str
+    line: int
+    node: Expression
+    lineage: Lineage
+    is_final: bool = True
+
+    @property
+    def holds_rules(self) -> bool:
+        return holds_rules(Placed(self.node), self.lineage)
+
+
+def chosen_output(script: Script, column: str | None) -> Output:
+    """`column` is NAME, NAME:LINE, or :LINE for the CASE that starts there."""
+    if column and re.fullmatch(r":\d+", column):
+        return _on_line(script, int(column[1:]))
+    outputs, errors = _outputs(script)
+    if column is None:
+        if errors:
+            raise errors[0]
+        return _only(_evident(outputs), script, None)
+    named = _named(outputs, column)
+    if not named and (place := re.fullmatch(r"(.+):(\d+)", column)):
+        named = [own for own in _named(outputs, place[1]) if own.line == int(place[2])]
+    if not named:
+        names = [own.name for own in outputs if own.holds_rules]
+        hint = did_you_mean(column, names) or (names and f"; it has {and_more(names, MAX_LISTED)}")
+        raise next(iter(errors), SqlError(f"{script.path} has no output {column!r}{hint or ''}"))
+    return _only([own for own in named if own.holds_rules] or named, script, column)
+
+
+def _named(outputs: list[Output], name: str) -> list[Output]:
+    exact = [own for own in outputs if own.name == name]
+    return exact or [own for own in outputs if own.name.lower() == name.lower()]
+
+
+def _evident(outputs: list[Output]) -> list[Output]:
+    final = [own for own in outputs if own.is_final]
+    ours = _named(final, "prediction_2") or _named(final, "prediction")
+    ruled = [own for own in outputs if own.holds_rules]
+    if ours and (not ruled or ours[0].holds_rules):
+        return ours
+    is_one_statement = len({id(own.lineage) for own in ruled}) == 1
+    last = [own for own in ruled if own.is_final and is_one_statement]
+    return last if len(last) == 1 else ruled or (final if len(outputs) == 1 else [])
+
+
+def _only(outputs: list[Output], script: Script, column: str | None) -> Output:
+    """A column that is merely handed on is the same output."""
+    distinct: dict[int, Output] = {}
+    for own in sorted(outputs, key=lambda own: isinstance(own.node, exp.Column)):
+        distinct.setdefault(id(own.lineage.resolved(Placed(own.node)).node), own)
+    found = sorted(distinct.values(), key=lambda own: own.line)
+    if len(found) == 1:
+        return found[0]
+    if not found:
+        lines = [f":{script.line_of(case.span.start)}" for case in written_cases(script)]
+        remedy = f"; choose a CASE by its line, with --column {and_more(lines, MAX_LISTED)}"
+        raise SqlError(f"{script.path} has no output that is a CASE{remedy if lines else ''}")
+    names = [own.name for own in found]
+    choices = [f"{own.name}:{own.line}" if names.count(own.name) > 1 else own.name for own in found]
+    raise SqlError(
+        f"{script.path} has {len(found)} CASE outputs{f' named {column!r}' if column else ''}; "
+        f"choose one with --column: {and_more(choices, MAX_LISTED)}"
+    )
+
+
+def _on_line(script: Script, line: int) -> Output:
+    for case in written_cases(script):
+        if script.line_of(case.span.start) == line:
+            return _alone(script, case)
+    raise SqlError(f"{script.path}:{line}: no CASE starts on this line")
+
+
+def _alone(script: Script, case: WrittenCase) -> Output:
+    """Under the name that follows it, if any."""
+    after = script.tokens[case.span.stop : case.span.stop + 2]
+    is_named = len(after) == 2 and after[0].token_type.name == "ALIAS"
+    node, line = script.statement(case.span), script.line_of(case.span.start)
+    return Output(after[1].text if is_named else "#1", line, node, Lineage(None, script.dialect))
+
+
+def _outputs(script: Script) -> tuple[list[Output], list[SqlError]]:
+    outputs: list[Output] = []
+    errors: list[SqlError] = [
+        unclosed_error(f"{script.path}:{line}", script.dialect) for line in script.unclosed
+    ]
+    spans, cases = list(script.statements()), written_cases(script)
+    for span in spans:
+        own = [case for case in cases if case.span.start in span]
+        try:
+            outputs += _outputs_of(script.statement(span), script, script.line_of(span.start))
+        except SqlSyntaxError as error:
+            # Procedures are often past sqlglot, yet their CASEs can be read one by one.
+            readable = (case for case in own if script.expression(case.span))
+            outputs += [_alone(script, case) for case in readable]
+            errors += [error] * (bool(own) or len(spans) == 1)
+    return outputs, errors
+
+
+def _outputs_of(statement: Expression, script: Script, first_line: int) -> Iterator[Output]:
+    lineage = Lineage(statement, script.dialect)
+
+    def output(name: str, node: Expression, whole: Expression, is_final: bool = True) -> Output:
+        marks = (own.meta["start"] for own in whole.dfs() if "start" in own.meta)
+        line = script.line_at(start) if (start := next(marks, None)) is not None else first_line
+        return Output(name, line, node, lineage, is_final)
+
+    if isinstance(statement, exp.Condition | exp.Alias | exp.Paren):
+        yield output(statement.alias or "#1", statement.unalias(), statement)
+        return
+    for query in statement.find_all(exp.Select, exp.Update):
+        is_final = not query.find_ancestor(exp.Select, exp.CTE)
+        for at, own in enumerate((own for own in query.expressions if not own.is_star), 1):
+            if isinstance(query, exp.Update):
+                if isinstance(own, exp.EQ):
+                    yield output(own.this.name, own.expression, own)
+            else:
+                name = own.alias or (own.name if isinstance(own, exp.Column) else f"#{at}")
+                yield output(name, own.unalias(), own.args.get("alias") or own, is_final)

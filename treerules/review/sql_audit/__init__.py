@@ -1,0 +1,1 @@
+"""Audits the CASE expressions in SQL files."""

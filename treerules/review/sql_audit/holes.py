@@ -1,0 +1,113 @@
+"""Finds the values between two bands that no branch takes."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from decimal import Decimal
+from functools import reduce
+from operator import or_
+
+from sqlglot import exp
+
+from treerules.model.algebra.axes import OrderedAxis, atoms_in
+from treerules.model.algebra.boxes import Box
+from treerules.model.features import Kind
+from treerules.model.language.spelling import spell_condition, spell_value
+from treerules.review.sql_audit.choices import COMPUTED, When
+from treerules.review.sql_audit.findings import SqlFinding
+from treerules.review.sql_audit.ground import Ground, Setting
+
+SECOND, DAY = 10**6, 86_400 * 10**6
+_WHOLE = (exp.Count, exp.DateDiff, exp.TimestampDiff, exp.Length, exp.Floor, exp.Ceil, exp.Year)
+Band = tuple[int, When]
+
+
+def holes(ground: Ground, setting: Setting) -> Iterator[SqlFinding]:
+    """Bands are ranges of one input, in branches that ask the same of every other."""
+    if setting.choice.otherwise is COMPUTED:
+        return
+    ladders = defaultdict[tuple[int, frozenset[tuple[int, int]]], list[Band]](list)
+    for when in setting.choice.whens:
+        for box in ground.boxes[when]:
+            for at, mask in box.items():
+                if ground.space.axes[at].feature.is_ordered:
+                    ladders[at, frozenset(box.items() - {(at, mask)})].append((mask, when))
+    noted = set()
+    for (at, rest), bands in ladders.items():
+        for finding in _holes_in(ground, setting, at, dict(rest), bands) if bands[1:] else ():
+            if finding.severity == "error" or (at, finding.kind) not in noted:
+                noted.add((at, finding.kind))
+                yield finding
+
+
+def _holes_in(
+    ground: Ground, setting: Setting, at: int, rest: Box, bands: list[Band]
+) -> Iterator[SqlFinding]:
+    axis, search, choice = ground.space.axes[at], ground.search, setting.choice
+    assert isinstance(axis, OrderedAxis)
+    wider = search.containing(rest, ignored=at) & ground.taken(setting)
+    taken = reduce(or_, (ground.space.along(search.boxes[k], at) for k in atoms_in(wider)), 0)
+    gaps = {gap: _n_values(axis, gap) for gap in axis.pieces(axis.present & ~taken)}
+    n_real = sum(map(bool, gaps.values()))
+    for gap, n_values in gaps.items():
+        sides = [_band_at(axis, bands, atom) for atom in (gap >> 1 & ~gap, gap << 1 & ~gap)]
+        if None in sides:
+            continue
+        (below, is_low_point), (above, is_high_point) = filter(None, sides)
+        # Single values are codes, and may stand far from the rest.
+        are_codes = is_low_point + is_high_point > (n_values <= 1)
+        if are_codes or below.result == above.result:
+            continue
+        if (free := ground.left_over(setting, rest | {at: gap})) is None:
+            continue
+        n_others = n_real - bool(n_values)
+        n_values = n_values if free[at] == gap else _n_values(axis, free[at])
+        is_stray = choice.catches_strays
+        if n_values == 0:
+            is_whole = isinstance(ground.inputs.nodes[axis.feature.name], _WHOLE)
+            kind = "fraction_hole" if (is_stray or n_others) and not is_whole else None
+        elif not choice.has_else or (n_values == 1 and (is_stray or n_others)):
+            kind = "hole"
+        else:
+            # Otherwise the ELSE is the middle band.
+            kind = "hole_into_else" if is_stray else None
+        if kind:
+            values = spell_condition(axis.decode(free[at]), axis.feature)
+            given = (
+                "NULL"
+                if choice.otherwise is None
+                else f"the ELSE's {spell_value(choice.otherwise)}"
+            )
+            problem = (
+                f"no WHEN takes {values}, between the bands on lines {below.line} and "
+                f"{above.line}, so it gets {given}; widen a band, or add a WHEN for it"
+            )
+            line = max(below.line, above.line)
+            yield SqlFinding(kind, problem, line, ground.example(free), (below.line, above.line))
+
+
+def _band_at(axis: OrderedAxis, bands: list[Band], atom: int) -> tuple[When, bool] | None:
+    """The first branch that takes an atom, and whether it does so as a single value."""
+    for mask, when in bands:
+        if mask & atom & axis.present:
+            first, last = axis.extent(atom.bit_length() - 1)
+            return when, first == last and mask & axis.present == atom
+    return None
+
+
+def _n_values(axis: OrderedAxis, gap: int) -> float:
+    """How many it holds that have no more decimals than its ends; for times, days or seconds."""
+    interval = axis.decode(gap)
+    low, high = interval.low, interval.high
+    if not (low and high and math.isfinite(high.position - low.position)):
+        return math.inf
+    ends = [Decimal(repr(end.position)) for end in (low, high)]
+    if axis.feature.kind is Kind.NUMBER:
+        unit = Decimal(1).scaleb(
+            min(0, *(int(end.normalize().as_tuple().exponent) for end in ends))
+        )
+    else:
+        unit = Decimal(SECOND if any(end % DAY for end in ends) else DAY)
+    first, last = (end / unit for end in ends)
+    start = math.ceil(first) if low.closed else math.floor(first) + 1
+    return max(0, (math.floor(last) + 1 if high.closed else math.ceil(last)) - start)
