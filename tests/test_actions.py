@@ -15,7 +15,7 @@ from support.artefacts import ALL_ENGINES, engine_url, expected_answers, run_sql
 from support.random_rules import as_strategy, both_forms, either_ruleset, model_of
 
 import treerules as tr
-from treerules.exporters.python_runner import run_python
+from treerules.exporters.code.python_runner import run_python
 from treerules.model.policies import MonotonePolicy
 
 TEXT = (Path(__file__).parent / "formats" / "2-strategy.rules").read_text()

@@ -18,7 +18,7 @@ from support.random_rules import model_of, random_ruleset
 
 import treerules as tr
 from treerules.common.files import replacing
-from treerules.exporters.python_runner import run_python
+from treerules.exporters.code.python_runner import run_python
 from treerules.model.algebra import boxes
 from treerules.model.algebra.coverage import Coverage
 from treerules.model.conditions import Bound, Interval

@@ -13,7 +13,7 @@ from support.artefacts import run_sql, table_of
 from support.imports import assert_same, notices_of, training_table, with_probes
 
 import treerules as tr
-from treerules.exporters.python_runner import run_python
+from treerules.exporters.code.python_runner import run_python
 
 pytestmark = [pytest.mark.boosters, pytest.mark.filterwarnings("ignore")]
 PLANS = pd.CategoricalDtype(["pro", "晴", "basic", "plus"])

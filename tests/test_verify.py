@@ -1,6 +1,8 @@
 import math
 import random
 import re
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -83,6 +85,14 @@ def test_a_stale_python_file_is_caught(churn, tmp_path):
         "yes",
         31000.000000000004,
     )
+
+
+def test_no_database_code_is_loaded_without_a_database(churn_text):
+    script = (
+        "import sys, treerules; assert treerules.parse(sys.argv[1]).verify('python').ok; "
+        "assert 'treerules.data.databases.sessions' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", script, churn_text], check=True)
 
 
 def test_only_a_query_is_ever_run(churn, tmp_path):

@@ -7,7 +7,7 @@ import pytest
 
 from support import reference
 from treerules.data.sql.engines import TABLE, engine_named
-from treerules.exporters.python_runner import run_python
+from treerules.exporters.code.python_runner import run_python
 from treerules.model.runtime.runner import Runner
 from treerules.review.probes import arrow_type
 
@@ -43,9 +43,14 @@ def run_sql(engine_name, model, rows, **options):
 
 
 def python_answers(model, rows):
-    results = run_python(model.to_python(), table_of(model.features, rows))
-    scores = [list(p.values()) for p in results.get("predict_proba", [{}] * len(rows))]
-    return [[a, b, *p] for a, b, p in zip(results["predict"], results["rule"], scores, strict=True)]
+    return answers_in(run_python(model.to_python(), table_of(model.features, rows)))
+
+
+def answers_in(returned):
+    """For each row, its prediction, any rule and reason, and its scores."""
+    columns = [returned[name] for name in ("predict", "rule", "reason") if name in returned]
+    scores = returned.get("predict_proba", [{}] * len(returned["predict"]))
+    return [[*own, *p.values()] for *own, p in zip(*columns, scores, strict=True)]
 
 
 def expected_answers(ruleset, rows):

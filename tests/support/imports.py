@@ -10,7 +10,7 @@ import pytest
 import treerules as tr
 from support import reference
 from support.artefacts import run_sql, table_of
-from treerules.exporters.python_runner import run_python
+from treerules.exporters.code.python_runner import run_python
 
 
 def training_table(n=500, gaps=True, seed=0):

@@ -1,6 +1,7 @@
 """The table of export targets, by the name that `export --to` takes."""
 
-from treerules.exporters import python, tables
+from treerules.exporters import tables
+from treerules.exporters.code import python
 from treerules.exporters.pictures import formats as pictures
 from treerules.exporters.sql import exporter as sql
 

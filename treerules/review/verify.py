@@ -86,14 +86,12 @@ def verify(
     options: Mapping[str, Any],
 ) -> Verification:
     """`options` are handed to each target's verifier."""
-    verifiers = [exporter.verifier() for exporter in EXPORTERS.values() if exporter.verifier]
+    verifiers = _verifiers()
     program, code = predictor.program, None if against is None else read_text(against)
     if not engines and code is None:
         engines = [name for verifier in verifiers for name in verifier.default_engines]
-    elif not engines and code is not None:
-        by_suffix = {verifier.suffix: verifier for verifier in verifiers}
-        suffix = Path(str(against)).suffix.lower()
-        engines = [by_suffix.get(suffix, by_suffix[".sql"]).engine_for(code)]
+    elif not engines and against is not None and code is not None:
+        engines = [_verifier_of_file(against).engine_for(code)]
     chosen = [(_verifier_for(name, verifiers), name) for name in engines]
     features = program.model.header.features
     probes = probe_table(program.model.rulesets, features)
@@ -104,6 +102,20 @@ def verify(
     return Verification(
         tuple(judge.judged(own.run(program, name, probes, code, options)) for own, name in chosen)
     )
+
+
+def is_sql(path: PathLike) -> bool:
+    return _verifier_of_file(path).suffix == ".sql"
+
+
+def _verifiers() -> list[Verifier]:
+    return [exporter.verifier() for exporter in EXPORTERS.values() if exporter.verifier]
+
+
+def _verifier_of_file(path: PathLike) -> Verifier:
+    """A file with an unknown suffix is taken for SQL."""
+    by_suffix = {end: own for own in _verifiers() for end in (own.suffix, *own.other_suffixes)}
+    return by_suffix.get(Path(path).suffix.lower(), by_suffix[".sql"])
 
 
 def _verifier_for(engine: str, verifiers: Sequence[Verifier]) -> Verifier:

@@ -3,12 +3,12 @@
 import pickle
 import subprocess
 import sys
-from typing import Any
 
 import pyarrow as pa
 
 from treerules.data.sql.connections import EngineError
 from treerules.data.table import dicts_of
+from treerules.exporters.code.running import Returned
 
 _RUNNER = """
 import pickle, sys
@@ -28,8 +28,7 @@ pickle.dump({name: [call(module[name], row) for row in rows] for name in names},
 """
 
 
-def run_python(source: str, table: pa.Table) -> dict[str, list[Any]]:
-    """Each function's result for each row. An exception is given as its text."""
+def run_python(source: str, table: pa.Table) -> Returned:
     done = subprocess.run(
         [sys.executable, "-I", "-S", "-c", _RUNNER],
         input=pickle.dumps((source, dicts_of(table))),
@@ -38,7 +37,7 @@ def run_python(source: str, table: pa.Table) -> dict[str, list[Any]]:
     if done.returncode or not done.stdout:
         said = done.stderr.decode(errors="replace").strip().splitlines()
         raise EngineError(f"python: {said[-1] if said else 'the file exits when it is loaded'}")
-    results: dict[str, list[Any]] = pickle.loads(done.stdout)
+    results: Returned = pickle.loads(done.stdout)
     if "predict" not in results:
         raise EngineError("python: the file defines no predict(row)")
     return results

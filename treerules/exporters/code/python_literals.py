@@ -7,14 +7,13 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from datetime import date, datetime
 
-from treerules.common.names import unused_name
-from treerules.model.conditions import bounds_at
+from treerules.exporters.code.checks import Presence, Within, check_of, date_literal
+from treerules.exporters.code.identifiers import MAX_NAME_LENGTH, Namespace
 from treerules.model.features import Feature, Kind
 from treerules.model.language.spelling import text_width
 from treerules.model.runtime.chains import Test
 
 LINE_WIDTH = 88
-MAX_NAME_LENGTH = 32
 _TAKEN = {
     *keyword.kwlist,
     *dir(builtins),
@@ -42,7 +41,7 @@ def literal(value: object) -> str:
 
 def variable_names(features: Iterable[Feature]) -> dict[str, str]:
     """Letters are kept only if Unicode 3.2 had them, so that every Python 3 accepts the name."""
-    names: dict[str, str] = {}
+    names, namespace = {}, Namespace(_TAKEN)
     for feature in features:
         letters = [
             c
@@ -52,8 +51,7 @@ def variable_names(features: Iterable[Feature]) -> dict[str, str]:
             for c in unicodedata.normalize("NFKC", feature.name).lower()
         ]
         name = re.sub("_+", "_", "".join(letters)).strip("_")[:MAX_NAME_LENGTH]
-        name = name if name.isidentifier() else f"x_{name}"
-        names[feature.name] = unused_name(f"{name}_" if name in _TAKEN else name, names.values())
+        names[feature.name] = namespace.claim(name if name.isidentifier() else f"x_{name}")
     return names
 
 
@@ -75,13 +73,12 @@ def position_literal(feature: Feature, position: float) -> str:
     if isinstance(value, datetime):
         return f"{value.year}_{value:%m_%d_%H%M%S_%f}"
     if isinstance(value, date):
-        return f"{value.year}_{value:%m_%d}"
+        return date_literal(value)
     # Always a float, because CPython compares two floats faster than a float and an integer.
     return literal(value) if abs(value) < float("inf") else f'float("{value}")'
 
 
-def if_statement(tests: Sequence[Test], names: dict[str, str], depth: int) -> str:
-    """A missing number or date is NaN, and any other missing value is None."""
+def if_statement(names: dict[str, str], tests: Sequence[Test], depth: int) -> str:
     if len(tests) == 1:
         return _holds(tests[0], names, depth, "if ", ":")
     parts = [_holds(test, names, depth + 1, "and " if at else "") for at, test in enumerate(tests)]
@@ -92,38 +89,28 @@ def if_statement(tests: Sequence[Test], names: dict[str, str], depth: int) -> st
 
 
 def _holds(test: Test, names: dict[str, str], depth: int, before: str, after: str = "") -> str:
-    feature, name = test.feature, names[test.feature.name]
-    if test.is_about_presence:
-        negation = "not " if test.accepts_present else ""
+    feature, name, check = test.feature, names[test.feature.name], check_of(test)
+    if isinstance(check, Presence):
+        negation = "not " if check.is_present else ""
         if feature.is_ordered:
             return f"{before}{negation}_is_missing({name}){after}"
         return f"{before}{name} is {negation}None{after}"
-    if feature.is_ordered:
-        return f"{before}{_within(test, name)}{after}"
-    values = [literal(value) for value in test.values]
-    if test.missing is not None and test.missing != test.negated:
-        values.append("None")
+    if isinstance(check, Within):
+        return f"{before}{_within(check, feature, name)}{after}"
+    values = list(map(literal, check.values))
     if len(values) > 1:
-        operator = "not in" if test.negated else "in"
+        operator = "not in" if check.negated else "in"
         return bracketed(values, f"{before}{name} {operator} {{", f"}}{after}", depth)
     operators = ("is", "is not") if feature.kind is Kind.BOOLEAN else ("==", "!=")
-    return f"{before}{name} {operators[test.negated]} {values[0]}{after}"
+    return f"{before}{name} {operators[check.negated]} {values[0]}{after}"
 
 
-def _within(test: Test, name: str) -> str:
-    def side(cut: float, is_below: bool) -> str:
-        high, low = bounds_at(test.feature, cut)
-        operator = high.less if is_below else low.greater
-        return f"{name} {operator} {position_literal(test.feature, high.position)}"
-
-    ends = [
-        (cut, below) for cut, below in ((test.above, False), (test.up_to, True)) if cut is not None
-    ]
-    if test.missing:
-        # NaN fails every comparison, so to let it in, the opposite one is negated.
-        outside = " or ".join(side(cut, not is_below) for cut, is_below in ends)
-        return f"not {outside}" if len(ends) == 1 else f"not ({outside})"
-    if test.above is None or test.up_to is None:
-        return side(*ends[0])
-    low = bounds_at(test.feature, test.above)[1]
-    return f"{position_literal(test.feature, low.position)} {low.less} {side(*ends[1])}"
+def _within(check: Within, feature: Feature, name: str) -> str:
+    ends = [(operator, position_literal(feature, at)) for operator, at in check.comparisons]
+    sides = [f"{name} {operator} {end}" for operator, end in ends]
+    if len(sides) == 1:
+        return f"not {sides[0]}" if check.negated else sides[0]
+    if check.negated:
+        return f"not ({' or '.join(sides)})"
+    greater, low = ends[0]
+    return f"{low} {greater.replace('>', '<')} {sides[1]}"

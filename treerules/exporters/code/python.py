@@ -1,22 +1,24 @@
 """A model as a Python module that imports nothing."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
-from typing import Any
 
 from treerules.common.templates import Templates
-from treerules.exporters.exporter import Exporter, Output, RunResults, Verifier
-from treerules.exporters.python_literals import (
+from treerules.exporters.code.branches import BranchSyntax, branches_of
+from treerules.exporters.code.checks import reader_of
+from treerules.exporters.code.python_literals import (
     bracketed,
     if_statement,
     literal,
     position_literal,
     variable_names,
 )
-from treerules.model.features import Feature, Kind
+from treerules.exporters.code.running import code_verifier
+from treerules.exporters.exporter import Exporter, Verifier
+from treerules.model.features import Feature
 from treerules.model.language.writer import fingerprint
 from treerules.model.links import MAX_EXPONENT, Formula
-from treerules.model.runtime.chains import Line
+from treerules.model.runtime.chains import Test
 from treerules.model.runtime.program import BLOCK, LoweredMember, Program
 
 # Separates the parts of a tuple until its indent, and so its layout, is known.
@@ -25,9 +27,7 @@ _PART = "\0"
 
 def _reader(feature: Feature) -> str:
     """The generated function that cleans a value."""
-    if feature.kind is Kind.CATEGORY:
-        return "_integer" if isinstance(feature.unseen_value, int) else "_text"
-    return "_utc_timestamp" if feature.utc else f"_{feature.kind}"
+    return f"_{reader_of(feature)}"
 
 
 def _codes(feature: Feature) -> list[str]:
@@ -35,16 +35,6 @@ def _codes(feature: Feature) -> list[str]:
     if feature.is_ordered:
         return [position_literal(feature, code) for code in feature.missing_values]
     return list(map(literal, feature.missing_values))
-
-
-def _statements(lines: Iterable[Line], names: dict[str, str]) -> Iterator[str]:
-    for line in lines:
-        depth = line.depth + 1
-        if line.tests:
-            yield "    " * depth + if_statement(line.tests, names, depth)
-            depth += 1
-        if line.answer is not None:
-            yield "    " * depth + _return(line.answer, depth)
 
 
 def _return(answer: str, depth: int) -> str:
@@ -70,7 +60,8 @@ def _body(lowered: LoweredMember, program: Program, names: dict[str, str]) -> It
         texts = [_PART.join(["", *map(literal, row)]) for row in lowered.scores.tolist()]
     else:
         texts = list(map(literal, lowered.outcomes.tolist()))
-    return _statements(lowered.chains.lines(texts), names)
+    syntax = BranchSyntax[Test]("    ", partial(if_statement, names), _return)
+    return syntax.statements(branches_of(lowered.chains.lines(texts)), 1)
 
 
 _TEMPLATES = Templates(
@@ -101,20 +92,10 @@ def write_python(program: Program) -> str:
     )
 
 
-def _run(program: Program, engine: str, probes: Any, code: str | None, _: object) -> RunResults:
-    from treerules.exporters.python_runner import run_python
+def _verifier() -> Verifier:
+    from treerules.exporters.code.python_runner import run_python
 
-    results = run_python(write_python(program) if code is None else code, probes)
-    outputs: dict[Output, Sequence[Any]] = {"prediction": results["predict"]}
-    outputs |= {name: results[name] for name in ("rule", "reason") if name in results}
-    if "predict_proba" in results:
-        for at, label in enumerate(program.target.labels):
-            scores = results["predict_proba"]
-            outputs[at] = [own.get(label) if isinstance(own, dict) else own for own in scores]
-    return RunResults(engine, range(probes.num_rows), outputs)
+    return code_verifier("python", [".py"], write_python, run_python, is_default=True)
 
 
-PYTHON = Exporter(
-    lambda program, _: write_python(program),
-    verifier=lambda: Verifier(".py", ("python",), ("python",), lambda _: "python", _run),
-)
+PYTHON = Exporter(lambda program, _: write_python(program), verifier=_verifier)
