@@ -4,9 +4,10 @@ from commands import commands, memory, reviewing, streaming
 from exports import ensembles, python, sql
 from learning import growing, learners, predicting, variations
 from ordered import cases, lists
+from runtimes import java, javascript
 from timing import run_sections
 
 run_sections(
-    *(growing, variations, learners, predicting, sql, python, ensembles),
+    *(growing, variations, learners, predicting, sql, python, javascript, java, ensembles),
     *(lists, cases, reviewing, commands, streaming, memory),
 )

@@ -18,6 +18,7 @@ from treerules.common.frames import frame_of
 from treerules.common.options import declared, require_known, settled
 from treerules.common.threads import thread_count
 from treerules.data.options import BreakdownOptions, ReadOptions
+from treerules.exporters.code.options import JavaOptions
 from treerules.exporters.pictures.options import MAX_LEAVES
 from treerules.exporters.sql.options import SqlShape, SqlStyle, TableName
 from treerules.model.features import Feature, Label, Target
@@ -227,6 +228,7 @@ class Model:
         require_choice("to", to, EXPORTERS)
         exporter = EXPORTERS[to]
         require_known(options, declared(exporter.options), f"exporting to {to}")
+        options = exporter.options_at(path, options)
         content = exporter.write(self.program, settled(exporter.options, options))
         if path is not None:
             write_file(path, content)
@@ -236,6 +238,16 @@ class Model:
     def to_python(self) -> str:
         """A module that imports nothing, with `predict(row)`."""
         return str(self.export("python"))
+
+    @public
+    def to_javascript(self) -> str:
+        """An ES module that imports nothing, with `predict(row)`."""
+        return str(self.export("javascript"))
+
+    @public
+    def to_java(self, **options: Unpack[JavaOptions]) -> str:
+        """One class that needs only the JDK, with `predict(row)`."""
+        return str(self.export("java", **options))
 
     @public
     def to_sql(

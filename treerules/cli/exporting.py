@@ -36,6 +36,7 @@ def export(
     require_own(options, EXPORTERS[to].options, groups)
     if EXPORTERS[to].is_binary and not output:
         raise TreerulesError(f"a {to.upper()} needs a file; give -o")
+    options = EXPORTERS[to].options_at(output, options)
     deliver(treerules.load(model).export(to, **options), output)
 
 
@@ -47,12 +48,13 @@ def verify(
         list[str] | None,
         Option(
             metavar="NAME|URL",
-            help="python, sqlite, duckdb, clickhouse, spark, or a postgres, mysql or trino URL.",
+            help="python, node, java, sqlite, duckdb, clickhouse, spark, or a postgres, mysql or "
+            "trino URL.",
         ),
     ] = None,
     against: Annotated[
         str | None,
-        Option(metavar="FILE", help="Run this .sql or .py file, and not a fresh export."),
+        Option(metavar="FILE", help="Run this .sql, .py, .js or .java file, not a fresh export."),
     ] = None,
     as_json: AsJson = False,
     *,

@@ -1,12 +1,14 @@
 """The table of export targets, by the name that `export --to` takes."""
 
 from treerules.exporters import tables
-from treerules.exporters.code import python
+from treerules.exporters.code import java, javascript, python
 from treerules.exporters.pictures import formats as pictures
 from treerules.exporters.sql import exporter as sql
 
 EXPORTERS = {
     "python": python.PYTHON,
+    "javascript": javascript.JAVASCRIPT,
+    "java": java.JAVA,
     "sql": sql.SQL,
     "csv": tables.CSV,
     "markdown": tables.MARKDOWN,
