@@ -16,7 +16,7 @@ from sklearn.ensemble import (
 )
 from sklearn.pipeline import Pipeline
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
-from timing import report, seconds, synthetic
+from timing import cpu_seconds, report, seconds, synthetic
 
 import treerules as tr
 
@@ -102,6 +102,35 @@ def python() -> None:
             assert [list(ours[name](*row)[2]) for row in values] == list(map(theirs["score"], rows))
             taken = seconds(lambda f=ours[name], values=values: all(f(*row) for row in values))
             report(f"`{name}`, {n_leaves:,} leaves", taken, m2cgen=peer)
+
+
+def python_rows() -> None:
+    """Running `predict(row)` as Python on 2,000 dicts, in CPU time"""
+    import lightgbm
+    import m2cgen
+
+    sys.setrecursionlimit(100_000)
+    X, y = synthetic(102_000, 2, 10)
+    names = [sys.intern(f"x{at}") for at in range(10)]
+    rows = [dict(zip(names, row, strict=True)) for row in X[100_000:].tolist()]
+    sources = {
+        f"{n:,} leaves": DecisionTreeClassifier(max_leaf_nodes=n, random_state=0) for n in SIZES
+    }
+    sources["100 boosted trees"] = lightgbm.LGBMRegressor(n_estimators=100, verbose=-1)
+    # m2cgen's function takes a list and gives scores, so its caller must do the rest.
+    lists = "[row[name] for name in NAMES]", f"[{', '.join(f'row[{name!r}]' for name in names)}]"
+    for work, source in sources.items():
+        model = tr.from_model(source.fit(X[:100_000], y[:100_000]), feature_names=names)
+        answer = "1 if said[1] > said[0] else 0" if model.labels else "said"
+        theirs = m2cgen.export_to_python(source)
+        callers = (f"def predict(row): said = score({own}); return {answer}" for own in lists)
+        loops = []
+        for code in (model.to_python(), *(f"{theirs}\n{caller}" for caller in callers)):
+            exec(code, module := {"NAMES": names})
+            loops.append(lambda predict=module["predict"]: [predict(row) for row in rows])
+        assert all(np.allclose(loop(), source.predict(X[100_000:])) for loop in loops)
+        ours, looped, spelled_out = cpu_seconds(loops)
+        report(work, ours, **{"m2cgen": looped, "m2cgen with keys spelled out": spelled_out})
 
 
 def ensembles() -> None:

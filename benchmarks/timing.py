@@ -3,7 +3,7 @@
 import sys
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,17 @@ def seconds(work: Callable[[], object], budget: float = 1.5) -> float:
         best = min(best, time.perf_counter() - start)
         if time.perf_counter() > deadline:
             break
+    return best
+
+
+def cpu_seconds(rivals: Sequence[Callable[[], object]], budget: float = 5) -> list[float]:
+    """The best of each. They take turns, so that a busy spell does not fall on one alone."""
+    best, deadline = [float("inf")] * len(rivals), time.perf_counter() + budget
+    while time.perf_counter() < deadline:
+        for at, work in enumerate(rivals):
+            start = time.process_time()
+            work()
+            best[at] = min(best[at], time.process_time() - start)
     return best
 
 

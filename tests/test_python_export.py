@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
+from support.artefacts import python_answers
+from support.code_cases import ENSEMBLES, long_members, random_ensemble
 from support.random_rules import both_forms, either_ruleset, model_of
 
 import treerules as tr
@@ -19,13 +21,14 @@ def module_of(model):
     return namespace
 
 
-def one_test(declaration, condition):
-    return module_of(
-        tr.parse(
-            f"treerules 1 target y: 0, 1 feature x: {declaration} rule a: if {condition} "
-            f"then 1 otherwise: 0"
-        )
+def one_rule(feature, condition):
+    return tr.parse(
+        f"treerules 1 target y: 0, 1 feature {feature} rule a: if {condition} then 1 otherwise: 0"
     )
+
+
+def one_test(declaration, condition):
+    return module_of(one_rule(f"x: {declaration}", condition))
 
 
 @pytest.fixture
@@ -37,6 +40,9 @@ def modules(tmp_path, credit):
     ]
     models = [
         credit,
+        long_members(150).model,
+        *(random_ensemble(name).model for name in ("mean", "softmax")),
+        *(one_rule(f"{'x' * length}: number", f"{'x' * length} > 0") for length in (12, 16, 32)),
         *(
             tr.from_model(e.fit(X, np.digitize(X[:, 0], [-1, 1][:n])))
             for e in ensembles
@@ -82,6 +88,17 @@ def test_it_runs_on_the_oldest_python(modules):
         assert done.stdout.strip() == ascii(here["predict"](dict.fromkeys(here["FEATURES"]))), (
             done.stderr
         )
+
+
+@pytest.mark.parametrize("name", ENSEMBLES)
+def test_every_link_agrees_with_the_reference(name):
+    model, rows, expected = random_ensemble(name)
+    assert python_answers(model, rows) == expected
+
+
+def test_a_member_too_long_for_elif_is_added_in_its_turn():
+    model, rows, expected = long_members(3200)
+    assert python_answers(model, rows) == expected
 
 
 def test_every_type_of_number_is_compared_as_a_float64():

@@ -33,6 +33,18 @@ HOSTILE = [
     *("\\u", "晴\\u0022", "😀\\", "`${x}`", "\0\0\0\0", "@param {", "a_b", "a b", "aB", "A-B"),
     *("int", "new", "null", "_", "values", "row", "labels", "Features", "NaN", "decimal", "é", "e"),
 ]
+INEXACT, TIES = [0.1, 0.7, -0.3, 1e-9, 1e15, -1e15], [1.0, -1.0, 0.0]
+# A link, its labels, the number of members, and what their rules may say.
+ENSEMBLES = {
+    "sum": (Link(LinkKind.SUM, (0.1,)), (), 205, INEXACT),
+    "mean": (Link(LinkKind.MEAN, (0.0,)), (), 7, INEXACT),
+    "votes": (Link(LinkKind.MEAN, (0.0,) * 3), (3, 1, 2), 103, ()),
+    "tied votes": (Link(LinkKind.MEAN, (0.0,) * 2), ("b", "a"), 2, ()),
+    "exp": (Link(LinkKind.EXP, (0.5,)), (), 3, [0.3, -1.0, 800.0, -800.0]),
+    "logistic": (Link(LinkKind.LOGISTIC, (0.0,)), (False, True), 3, [*TIES, 900.0]),
+    "ties": (Link(LinkKind.LOGISTIC, (0.0,), second_wins_ties=True), ("n", "y"), 2, TIES),
+    "softmax": (Link(LinkKind.SOFTMAX, (0.0, 1.0, 0.0)), ("a", "__proto__", "c"), 7, TIES),
+}
 
 
 class Case(NamedTuple):
@@ -93,7 +105,9 @@ def ensemble_case(target, link, rulesets, rows):
     return Case(tr.Model(content), rows, [ensemble_answer(content, row) for row in rows])
 
 
-def random_ensemble(seed, link, labels, n_members, outcomes):
+@cache
+def random_ensemble(name):
+    seed, (link, labels, n_members, outcomes) = list(ENSEMBLES).index(name), ENSEMBLES[name]
     rng, rulesets = random.Random(seed), []
     target = Target("y", labels)
     own_target = link.kind.member_target(target)
@@ -163,23 +177,12 @@ def small_cases():
         cases[f"strategy {seed}"] = probed(strategy, seed, 5)
     for seed in range(6):
         cases[f"names {seed}"] = probed(random_ruleset(seed, names=HOSTILE), seed, 2)
-    inexact, ties = [0.1, 0.7, -0.3, 1e-9, 1e15, -1e15], [1.0, -1.0, 0.0]
-    ensembles = {
-        "sum": (Link(LinkKind.SUM, (0.1,)), (), 205, inexact),
-        "mean": (Link(LinkKind.MEAN, (0.0,)), (), 7, inexact),
-        "votes": (Link(LinkKind.MEAN, (0.0,) * 3), (3, 1, 2), 103, ()),
-        "tied votes": (Link(LinkKind.MEAN, (0.0,) * 2), ("b", "a"), 2, ()),
-        "exp": (Link(LinkKind.EXP, (0.5,)), (), 3, [0.3, -1.0, 800.0, -800.0]),
-        "logistic": (Link(LinkKind.LOGISTIC, (0.0,)), (False, True), 3, [*ties, 900.0]),
-        "ties": (Link(LinkKind.LOGISTIC, (0.0,), second_wins_ties=True), ("n", "y"), 2, ties),
-        "softmax": (Link(LinkKind.SOFTMAX, (0.0, 1.0, 0.0)), ("a", "__proto__", "c"), 7, ties),
-    }
-    for seed, (name, arguments) in enumerate(ensembles.items()):
-        cases[name] = random_ensemble(seed, *arguments)
+    cases |= {name: random_ensemble(name) for name in ENSEMBLES}
     constant = tr.parse("treerules 1 target y: number rule only: always 1.5")
     return cases | {
         "hostile": with_hostile_text(),
         "codes": with_codes(),
+        "long members": long_members(1000),
         "only ordered": only_ordered(),
         "no features": Case(constant, [{}], [[1.5, "only"]]),
     }
@@ -193,6 +196,22 @@ def above(feature, threshold):
     return Interval(feature.name, low=Bound(float(threshold), False))
 
 
+def long_members(n_rules):
+    """A long list between short ones, one of them constant, whose order changes the rounding."""
+    (x,), y = numbers(1), Target("y")
+
+    def steps(count, outcome):
+        rules = (
+            Rule(f"r{at}", (above(x, at),), outcome * at, is_ordered=True)
+            for at in range(count, 0, -1)
+        )
+        return Ruleset(y, (x,), (*rules, Rule("z", (), outcome / 2, is_otherwise=True)))
+
+    members = [steps(2, 1e15), steps(n_rules, 0.7), steps(2, -1e15), steps(0, 0.1)]
+    rows = [{"x0": value} for value in (None, 1.0, 1.5, 100.0, 100.5, 1e9)]
+    return ensemble_case(y, Link(LinkKind.SUM, (0.1,)), members, rows)
+
+
 def imported(fitted, X):
     model = tr.from_model(fitted)
     rows = [{f"x{at}": value for at, value in enumerate(row)} for row in X.tolist()]
@@ -201,7 +220,6 @@ def imported(fitted, X):
 
 @cache
 def large_cases():
-
     rng = np.random.default_rng(0)
     X, y = rng.random((10_000, 5)).astype(np.float32), rng.normal(size=10_000)
     cases = {}

@@ -68,6 +68,15 @@ def bracketed(items: Iterable[str], opening: str, closing: str, depth: int = 0) 
     )
 
 
+def assigned(parts: Sequence[str], name: str, depth: int) -> str:
+    """The parts of one expression, in brackets if they do not fit beside the name."""
+    indent, value = "    " * depth, " ".join(parts)
+    if text_width(f"{indent}{name} = {value}") <= LINE_WIDTH:
+        return f"{name} = {value}"
+    lines = [value] if text_width(f"{indent}    {value}") <= LINE_WIDTH else parts
+    return "".join([f"{name} = (", *(f"\n{indent}    {line}" for line in lines), f"\n{indent})"])
+
+
 def position_literal(feature: Feature, position: float) -> str:
     value = feature.value_at(position)
     if isinstance(value, datetime):
@@ -78,14 +87,14 @@ def position_literal(feature: Feature, position: float) -> str:
     return literal(value) if abs(value) < float("inf") else f'float("{value}")'
 
 
-def if_statement(names: dict[str, str], tests: Sequence[Test], depth: int) -> str:
+def if_statement(names: dict[str, str], tests: Sequence[Test], depth: int, word: str = "if") -> str:
     if len(tests) == 1:
-        return _holds(tests[0], names, depth, "if ", ":")
+        return _holds(tests[0], names, depth, f"{word} ", ":")
     parts = [_holds(test, names, depth + 1, "and " if at else "") for at, test in enumerate(tests)]
-    line, indent = f"if {' '.join(parts)}:", "    " * depth
+    line, indent = f"{word} {' '.join(parts)}:", "    " * depth
     if "\n" not in line and text_width(indent + line) <= LINE_WIDTH:
         return line
-    return "".join(["if (", *(f"\n{indent}    {part}" for part in parts), f"\n{indent}):"])
+    return "".join([f"{word} (", *(f"\n{indent}    {part}" for part in parts), f"\n{indent}):"])
 
 
 def _holds(test: Test, names: dict[str, str], depth: int, before: str, after: str = "") -> str:
