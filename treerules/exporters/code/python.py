@@ -1,33 +1,36 @@
 """A model as a Python module that imports nothing."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
-from typing import Any
 
 from treerules.common.templates import Templates
-from treerules.exporters.exporter import Exporter, Output, RunResults, Verifier
-from treerules.exporters.python_literals import (
+from treerules.exporters.code.branches import Branch, BranchSyntax, branches_of
+from treerules.exporters.code.checks import reader_of
+from treerules.exporters.code.python_literals import (
+    assigned,
     bracketed,
     if_statement,
     literal,
     position_literal,
     variable_names,
 )
-from treerules.model.features import Feature, Kind
+from treerules.exporters.code.running import code_verifier
+from treerules.exporters.exporter import Exporter, Verifier
+from treerules.model.features import Feature
 from treerules.model.language.writer import fingerprint
 from treerules.model.links import MAX_EXPONENT, Formula
-from treerules.model.runtime.chains import Line
+from treerules.model.runtime.chains import Line, Test
 from treerules.model.runtime.program import BLOCK, LoweredMember, Program
 
 # Separates the parts of a tuple until its indent, and so its layout, is known.
 _PART = "\0"
+# Python's compiler recurses on each `elif`, so a longer member is a function of its own.
+MAX_INLINE_LINES = 128
 
 
 def _reader(feature: Feature) -> str:
     """The generated function that cleans a value."""
-    if feature.kind is Kind.CATEGORY:
-        return "_integer" if isinstance(feature.unseen_value, int) else "_text"
-    return "_utc_timestamp" if feature.utc else f"_{feature.kind}"
+    return f"_{reader_of(feature)}"
 
 
 def _codes(feature: Feature) -> list[str]:
@@ -35,16 +38,6 @@ def _codes(feature: Feature) -> list[str]:
     if feature.is_ordered:
         return [position_literal(feature, code) for code in feature.missing_values]
     return list(map(literal, feature.missing_values))
-
-
-def _statements(lines: Iterable[Line], names: dict[str, str]) -> Iterator[str]:
-    for line in lines:
-        depth = line.depth + 1
-        if line.tests:
-            yield "    " * depth + if_statement(line.tests, names, depth)
-            depth += 1
-        if line.answer is not None:
-            yield "    " * depth + _return(line.answer, depth)
 
 
 def _return(answer: str, depth: int) -> str:
@@ -57,8 +50,8 @@ def _return(answer: str, depth: int) -> str:
     return bracketed(parts, "return (", ")", depth)
 
 
-def _body(lowered: LoweredMember, program: Program, names: dict[str, str]) -> Iterator[str]:
-    """The statements that find a member's leaf, and return all that is wanted of it."""
+def _lines(lowered: LoweredMember, program: Program) -> list[Line]:
+    """They find a member's leaf, and answer with all that is wanted of it."""
     if program.rule_names:
         unknown = (None,) * len(lowered.target.labels)
         answers = (
@@ -70,12 +63,33 @@ def _body(lowered: LoweredMember, program: Program, names: dict[str, str]) -> It
         texts = [_PART.join(["", *map(literal, row)]) for row in lowered.scores.tolist()]
     else:
         texts = list(map(literal, lowered.outcomes.tolist()))
-    return _statements(lowered.chains.lines(texts), names)
+    return lowered.chains.lines(texts)
+
+
+def _returning(lines: list[Line], names: dict[str, str]) -> Iterator[str]:
+    syntax = BranchSyntax[Test]("    ", partial(if_statement, names), _return)
+    return syntax.statements(branches_of(lines), 1)
+
+
+def _adding(chain: list[Branch[Test]], names: dict[str, str], depth: int = 1) -> Iterator[str]:
+    """Statements that add the answer to `_total`, which is faster than a call that returns it."""
+    indent, inner = "    " * depth, depth + (len(chain) > 1)
+    for at, (tests, then) in enumerate(chain):
+        if at < len(chain) - 1:
+            yield indent + if_statement(names, tests, depth, "elif" if at else "if")
+        elif at:
+            # Rules leave no gap, so a row that gets to the last branch takes it.
+            yield f"{indent}else:"
+        if isinstance(then, str):
+            yield f"{'    ' * inner}_total += {then}"
+        else:
+            yield from _adding(then, names, inner)
 
 
 _TEMPLATES = Templates(
     {
         "literal": literal,
+        "assigned": assigned,
         "bracketed": bracketed,
         "reader": _reader,
         "codes": _codes,
@@ -92,29 +106,24 @@ def write_python(program: Program) -> str:
         target=program.target,
         features=features,
         names=names,
+        cells=[f"row[{literal(feature.name)}]" for feature in features],
         readers={_reader(feature) for feature in features},
-        body=partial(_body, program=program, names=names),
+        lines={member: _lines(member, program) for member in program.members},
+        returning=partial(_returning, names=names),
+        adding=lambda lines: _adding(branches_of(lines), names),
+        max_inline_lines=MAX_INLINE_LINES,
         number_of={member: number for number, member in enumerate(program.members, 1)},
+        blocks=[(at, own) for at, group in enumerate(program.groups) for own in group.blocks()],
         block=BLOCK,
         max_exponent=MAX_EXPONENT,
         Formula=Formula,
     )
 
 
-def _run(program: Program, engine: str, probes: Any, code: str | None, _: object) -> RunResults:
-    from treerules.exporters.python_runner import run_python
+def _verifier() -> Verifier:
+    from treerules.exporters.code.python_runner import run_python
 
-    results = run_python(write_python(program) if code is None else code, probes)
-    outputs: dict[Output, Sequence[Any]] = {"prediction": results["predict"]}
-    outputs |= {name: results[name] for name in ("rule", "reason") if name in results}
-    if "predict_proba" in results:
-        for at, label in enumerate(program.target.labels):
-            scores = results["predict_proba"]
-            outputs[at] = [own.get(label) if isinstance(own, dict) else own for own in scores]
-    return RunResults(engine, range(probes.num_rows), outputs)
+    return code_verifier("python", [".py"], write_python, run_python, is_default=True)
 
 
-PYTHON = Exporter(
-    lambda program, _: write_python(program),
-    verifier=lambda: Verifier(".py", ("python",), ("python",), lambda _: "python", _run),
-)
+PYTHON = Exporter(lambda program, _: write_python(program), verifier=_verifier)
