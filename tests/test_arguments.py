@@ -10,7 +10,7 @@ import treerules as tr
 from treerules.api.options import LearnArguments
 from treerules.common.options import declared
 
-FUNCTIONS = ["learn", "gains", "distill", "load", "parse", "from_sql", "from_model"]
+FUNCTIONS = ["learn", "gains", "distill", "load", "parse", "from_sql", "from_model", "check_sql"]
 
 
 def test_every_option_is_in_the_signature_the_help_and_the_command(cli):

@@ -3,48 +3,12 @@ import random
 import sqlite3
 from contextlib import closing
 
+import duckdb
 import pytest
 from support import reference
+from support.sql_cases import random_case
 
 import treerules as tr
-
-
-def random_condition(rng, depth):
-    if depth and rng.random() < 0.6:
-        one, other = (random_condition(rng, depth - 1) for _ in range(2))
-        forms = ["({} AND {})", "({} OR {})", "NOT ({})", "({}) IS NOT TRUE", "({}) IS FALSE"]
-        return rng.choice(forms).format(one, other)
-    column, n, m = rng.choice("ab"), rng.randint(0, 3), rng.randint(0, 3)
-    return rng.choice(
-        [
-            f"{column} {rng.choice(['<', '<=', '>', '>=', '=', '<>'])} {n}",
-            f"{n} < {column}",
-            f"-{column} < -{n}",
-            f"{column} {rng.choice(['', 'NOT '])}BETWEEN {n} AND {m}",
-            f"{column} {rng.choice(['', 'NOT '])}IN ({n}, {rng.choice([m, 'NULL'])})",
-            f"COALESCE({column}, {m}) <= {n}",
-            f"{rng.choice('abk')} IS {rng.choice(['', 'NOT '])}NULL",
-            f"k {rng.choice(['=', '<>', 'IS DISTINCT FROM'])} '{rng.choice('uv')}'",
-            "COALESCE(k, 'u') NOT IN ('u', 'w')",
-            f"{column} = NULL",
-        ]
-    )
-
-
-def random_case(rng, depth):
-    def result():
-        return (
-            random_case(rng, depth - 1)
-            if depth and rng.random() < 0.3
-            else f"'{rng.choice('xyz')}'"
-        )
-
-    if rng.random() < 0.15:
-        return f"CASE k WHEN 'u' THEN {result()} WHEN 'v' THEN {result()} ELSE {result()} END"
-    arms = " ".join(
-        f"WHEN {random_condition(rng, 2)} THEN {result()}" for _ in range(rng.randint(1, 4))
-    )
-    return f"CASE {arms} {f'ELSE {result()}' if rng.random() < 0.8 else ''} END"
 
 
 @pytest.mark.parametrize("seed", range(80))
@@ -70,27 +34,50 @@ def test_deployed_sql_is_compared_with_the_reviewed_file(churn):
 
 
 @pytest.mark.parametrize(
-    ("condition", "name"),
+    ("condition", "feature"),
     [
-        ("name LIKE 'a%'", "LIKE"),
-        ("a + b > 1", "ADD"),
-        ("a > b", "GT"),
-        ("home.zip > 1 AND work.zip < 0", "another table"),
-        ("a > CAST(0.1 AS FLOAT)", "without this cast"),
-        ("seen > CAST('2024-01-31 10:00:00.7' AS TIMESTAMP(0))", "without this cast"),
-        ("day > STRPTIME('2024-02-01', '%Y-%d-%m')", "write the date"),
-        ("LOWER(name) = 'a'", "LOWER"),
-        ("CAST(a AS REAL) <= 0.1", "CAST"),
-        ("CAST(a AS INTEGER) <= 3", "may change"),
-        ("name > 'm'", "no order"),
-        ("a IN (SELECT 1)", "IN"),
-        ("day > CURRENT_DATE", "CURRENT_DATE"),
-        ("name COLLATE NOCASE = 'a'", "exactly"),
+        ("name LIKE 'a%'", "name LIKE 'a%'"),
+        ("a + b > 1", "a + b"),
+        ("COALESCE(a/b, 0) > 1", "a/b"),
+        ("a > b", "a > b"),
+        ("a > CAST(0.1 AS FLOAT)", "a > CAST(0.1 AS FLOAT)"),
+        ("day > STRPTIME('2024-02-01', '%Y-%d-%m')", "day > STRPTIME('2024-02-01', '%Y-%d-%m')"),
+        ("lower(name) = 'a'", "lower(name)"),
+        ("CAST(a AS REAL) <= 0.1", "CAST(a AS REAL) <= 0.1"),
+        ("CAST(a AS INTEGER) <= 1", "CAST(a AS INTEGER)"),
+        ("TRY_CAST(name AS INTEGER) IS NULL", "TRY_CAST(name AS INTEGER)"),
+        ("name > 'a'", "name > 'a'"),
+        ("a IN (SELECT 1)", "a IN (SELECT 1)"),
+        ("day > CURRENT_DATE", "day > CURRENT_DATE"),
+        ("name COLLATE NOCASE = 'a'", "name COLLATE NOCASE = 'a'"),
+        ("a BETWEEN 1 AND b", "a BETWEEN 1 AND b"),
+        ("datediff('day', day, DATE '2024-03-01') > 3", "datediff('day', day, DATE '2024-03-01')"),
     ],
 )
-def test_what_rules_cannot_say_is_refused_by_name(condition, name):
-    with pytest.raises(tr.TreerulesError, match=f"cannot represent .*{name}"):
-        tr.from_sql(f"CASE WHEN {condition} THEN 1 ELSE 0 END")
+def test_what_rules_cannot_work_out_is_a_feature_named_by_its_text(condition, feature):
+    case = f"CASE WHEN {condition} THEN 1 WHEN NOT ({condition}) THEN 2 ELSE 3 END"
+    with pytest.warns(tr.Notice, match="named by its text"):
+        model = tr.parse(tr.from_sql(case).to_text())
+    assert [own.name for own in model.features] == [feature]
+    rows = """(VALUES (1.4, 2, 'A', DATE '2024-01-01'), (0.1, 0.05, 'ab', DATE '2999-01-01'),
+        (1, -1, '7', NULL), (NULL, 1, NULL, DATE '2024-01-03'), (3, 4, 'a', DATE '2024-03-01')
+    ) t(a, b, name, day)"""
+    values, said = zip(*duckdb.sql(f"SELECT {feature}, {case} FROM {rows}").fetchall(), strict=True)
+    assert model.predict({feature: list(values)}).tolist() == list(said)
+
+
+@pytest.mark.parametrize(
+    ("sql", "message"),
+    [
+        ("CASE WHEN a > 1 THEN a * 2 ELSE 0 END", "MUL in a . 2: a rule gives a constant"),
+        ("CASE WHEN random() < 0.5 THEN 1 ELSE 0 END", "the same answer each time"),
+        ("CASE WHEN a = 'x' THEN 1 WHEN a > 3 THEN 2 END", "no order"),
+        ("b + CASE WHEN a > 1 THEN 1 ELSE 0 END", "COLUMN in b"),
+    ],
+)
+def test_what_rules_cannot_say_is_refused_by_name(sql, message):
+    with pytest.raises(tr.TreerulesError, match=f"cannot represent .*{message}"):
+        tr.from_sql(sql)
 
 
 def test_damaged_sql_gives_our_own_errors_or_a_file_that_parses(churn):
@@ -129,9 +116,7 @@ def test_deep_nesting_is_refused():
 def test_the_outputs_and_names_of_a_query_are_not_confused():
     case = "CASE WHEN 1 = 1 AND Age > 1 THEN 'a' WHEN AGE < 0 THEN 'b' ELSE 'c' END"
     assert list(tr.from_sql(case, dialect="postgres").ruleset.feature_named) == ["age"]
-    for outputs, message in (
-        (f"{case}, {case}", "2 CASE outputs"),
-        (f"x * 2 AS age, {case}", "computes"),
-    ):
-        with pytest.raises(tr.TreerulesError, match=message):
-            tr.from_sql(f"SELECT {outputs} FROM t")
+    with pytest.raises(tr.TreerulesError, match="2 CASE outputs"):
+        tr.from_sql(f"SELECT {case}, {case} FROM t")
+    with pytest.warns(tr.Notice, match="the query itself computes Age"):
+        tr.from_sql(f"SELECT x * 2 AS age, {case} FROM t")

@@ -23,6 +23,7 @@ from treerules.data.sql.parsing import (
 )
 
 _QUOTED_OR_COMMENT = re.compile(r"""'[^']*'|"[^"\n]*"|--.*|/\*(?s:.*?)(?:\*/|\Z)""")
+_GO = re.compile(r"(?im)^[ \t]*go[ \t\r]*$")
 # What DuckDB's grammar would misread, and the dialects that have it.
 _SIGNS = (
     (r"`", ("bigquery", "mysql")),
@@ -63,7 +64,8 @@ class Script:
     def _tokens(self, start: int, stop: int, may_divide: bool = True) -> list[Token]:
         text = self.text[start:stop]
         try:
-            tokens = _tokenizer(self.dialect.grammar)(dialect=self.grammar).tokenize(text)
+            tokenizer = _tokenizer(self.dialect.grammar)(dialect=self.grammar)
+            tokens: list[Token] = tokenizer.tokenize(text)
         except TokenError:
             if not may_divide:
                 self.unclosed.append(self.line_at(stop - len(text.lstrip())))
@@ -74,15 +76,23 @@ class Script:
         for token in tokens if start else ():
             token.start, token.end = token.start + start, token.end + start
             token.line = self.line_at(token.start)
-        return [own for token in tokens for own in self._opened(token)] if "$" in text else tokens
+        if "$" in text or _GO.search(text):
+            return [own for token in tokens for own in self._opened(token)]
+        return tokens
 
     def _opened(self, token: Token) -> list[Token]:
-        """The body of a function, which is quoted with dollars, as statements."""
+        """The body of a function, which is quoted with dollars, as statements; GO as their end."""
+        if token.text.upper() == "GO" and self._is_go(token):
+            return [_semicolon(token.start)]
         if self.text[token.start] != "$" or not re.search(r"(?i)\bwhen\s", token.text):
             return [token]
         start = self.text.index("$", token.start + 1) + 1
         body = self._tokens(start, start + len(token.text))
         return [_semicolon(token.start), *body, _semicolon(token.end)]
+
+    def _is_go(self, token: Token) -> bool:
+        line = self._line_starts[self.line_at(token.start) - 1]
+        return self.dialect.name == "sqlserver" and bool(_GO.match(self.text, line))
 
     @cached_property
     def _line_starts(self) -> list[int]:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, cast
 
 from treerules.common.errors import LimitError
 from treerules.importers.sql.cases import Case
-from treerules.importers.sql.regions import Regions, product
+from treerules.importers.sql.regions import SqlSpace, product
 from treerules.model.algebra.boxes import Box
 from treerules.model.algebra.witnesses import Undecided, WitnessSearch
 from treerules.model.conditions import Condition
@@ -15,7 +15,7 @@ from treerules.model.features import Value
 from treerules.model.rules import MAX_ORDERED_RULES
 
 
-class Branch(NamedTuple):
+class SqlBranch(NamedTuple):
     """A THEN or an ELSE, with the alternatives that lead to it.
 
     If none does because one feature's comparisons leave no value, `contradiction` is those.
@@ -26,7 +26,7 @@ class Branch(NamedTuple):
     contradiction: Condition | None = None
 
 
-def branches_of(top: Any, regions: Regions) -> list[Branch]:
+def branches_of(top: Any, regions: SqlSpace) -> list[SqlBranch]:
     """In order. No box has a row that an earlier branch makes NULL."""
     branches, n_boxes = [], 0
     for branch in _flattened(top, regions):
@@ -66,8 +66,8 @@ def _can_fire(search: WitnessSearch, box: Box, place: int) -> bool:
     return True
 
 
-def _flattened(top: Any, regions: Regions) -> Iterator[Branch]:
-    pending = [Branch([{}], top)]
+def _flattened(top: Any, regions: SqlSpace) -> Iterator[SqlBranch]:
+    pending = [SqlBranch([{}], top)]
     while pending:
         outer = pending.pop()
         if not isinstance(case := cast(Any, outer.result), Case):
@@ -77,4 +77,4 @@ def _flattened(top: Any, regions: Regions) -> Iterator[Branch]:
         for formula, result in reversed(case.branches):
             boxes = product(outer.boxes, regions.boxes(formula))
             why = None if boxes else outer.contradiction or regions.contradiction(formula)
-            pending.append(Branch(boxes, result, why))
+            pending.append(SqlBranch(boxes, result, why))

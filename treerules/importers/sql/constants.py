@@ -116,7 +116,8 @@ def cast(value: Value, node: Expression) -> Value:
         return None
     digits = len(found[1]) if (found := re.search(r"\.(\d+)", str(value))) else 0
     lossless = map(str, range(digits, 13)) if to in exp.DataType.TEMPORAL_TYPES else ["MAX"]
-    if {size.name.upper() for size in node.to.expressions} - set(lossless):
+    sizes = {size.name.upper() for size in node.to.expressions} - set(lossless)
+    if sizes and not (to in TEXTS and min(map(int, sizes)) >= len(str(value).encode())):
         raise ValueError
     if is_double(node) and isinstance(value, str | int | float):
         return float(value)

@@ -28,18 +28,19 @@ class Placed(NamedTuple):
     name: str | None = None
 
 
-class Origin(NamedTuple):
+class ColumnSource(NamedTuple):
     route: Route
     name: str
 
 
 class Lineage:
-    """`derived` gathers the names of columns that were bound, and that the query itself makes."""
+    """`derived` gathers, in lower case, the bound columns that the query itself makes."""
 
     def __init__(self, statement: Expression | None, dialect: Dialect) -> None:
         self._dialect = dialect
         self._sources: dict[int, dict[str, Any]] = {}
-        self.derived: dict[str, None] = {}
+        self.is_known = statement is not None
+        self.derived: set[str] = set()
         with suppress(SqlglotError):
             for scope in (
                 traverse_scope(statement) if statement and statement.find(exp.From) else ()
@@ -70,9 +71,9 @@ class Lineage:
                 # As in `age * 12 AS age`: under that name, a table's own column would be read.
                 copy.replace(self.bound(Placed(defined, route)))
                 continue
-            copy.meta[_ORIGIN] = Origin(route, name)
+            copy.meta[_ORIGIN] = ColumnSource(route, name)
             if defined:
-                self.derived[column.name] = None
+                self.derived.add(name)
         return holder.this
 
     def _traced(self, column: Expression, route: Route) -> tuple[Expression | None, Route]:
@@ -141,7 +142,7 @@ def _is_withheld(name: str, star: Expression) -> bool:
 
 
 def _columns(node: Expression) -> list[Expression]:
-    walk = node.walk(prune=lambda own: isinstance(own, exp.Query))
+    walk = node.dfs(prune=lambda own: isinstance(own, exp.Query))
     return [own for own in walk if isinstance(own, exp.Column) and not own.is_star]
 
 

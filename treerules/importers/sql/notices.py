@@ -6,7 +6,7 @@ from treerules.common.errors import notify
 from treerules.common.wording import and_more
 from treerules.importers.sql.inputs import Inputs
 from treerules.importers.sql.outputs import Output
-from treerules.importers.sql.regions import Regions
+from treerules.importers.sql.regions import SqlSpace
 from treerules.importers.sql.sums import Sum
 from treerules.model.features import Kind
 from treerules.model.language.spelling import spell_name
@@ -15,17 +15,21 @@ from treerules.model.links import LinkKind
 MAX_NAMED = 8
 
 
-def give_notices(output: Output, total: Sum, inputs: Inputs, regions: Regions, path: str) -> None:
+def give_notices(output: Output, total: Sum, inputs: Inputs, regions: SqlSpace, path: str) -> None:
     if computed := [spell_name(name) for name in regions.features if inputs.is_computed(name)]:
         notify(
             f"{path}: rules cannot work out {and_more(computed, MAX_NAMED)}, so each is a feature "
             "named by its text, which a table must have as a column"
         )
-    used = {name.rpartition(".")[2].lower() for name in regions.features}
-    if derived := [spell_name(name) for name in output.lineage.derived if name.lower() in used]:
+    made = output.lineage.derived
+    if derived := [spell_name(n) for n in regions.features if n.split(".")[-1].lower() in made]:
         notify(
             f"{path}: the query itself computes {and_more(derived, MAX_NAMED)}, and the rules "
             "need a table with those values"
+        )
+    if not output.lineage.is_known:
+        notify(
+            f"{path}: read the CASE alone, so its columns are as that place in the script has them"
         )
     joins = output.node.root().find_all(exp.Join)
     if any(term.case.route for term in total.terms) and any(join.side for join in joins):

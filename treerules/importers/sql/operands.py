@@ -43,9 +43,13 @@ def operand_of(node: Expression, inputs: Inputs) -> Operand:
             return inner._replace(is_negated=not inner.is_negated, hint="number")
     if _has_fallback(node):
         inner = operand_of(node.this, inputs)
-        if not inner.is_negated:
-            is_filled = inner.fallback is not None
-            return inner if is_filled else inner._replace(fallback=constant_of(node.expressions[0]))
+        fallback = constant_of(node.expressions[0])
+        # In SQLite a function's result does not keep its column's collation.
+        may_differ = (
+            inputs.is_wary and inputs.dialect.name == "sqlite" and isinstance(fallback, str)
+        )
+        if not (inner.is_negated or may_differ):
+            return inner if inner.fallback is not None else inner._replace(fallback=fallback)
     return _column(node, inputs) or inputs.computed(node)
 
 
@@ -83,7 +87,7 @@ def _wrapped(operand: Operand, node: Expression) -> Operand | None:
     name, other = function_name(node), node.args.get("expression")
     if isinstance(node, exp.Add) and isinstance(other, exp.Interval) and other.name == "0":
         return operand
-    if type(node) is exp.Cast:
+    if isinstance(node, exp.Cast) and not node.args.get("safe"):
         return operand._replace(hint=hint) if (hint := _cast_hint(node)) else None
     if name in _CONVERSIONS and len(arguments(node)) == 1:
         has_settings = node.args.get("zone") or node.args.get("format")

@@ -2,19 +2,22 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from sqlglot import exp
 
 from treerules.common.errors import did_you_mean
 from treerules.common.wording import and_more
+from treerules.data.sql.dbt import COMPILE_FIRST, UNCOMPILED
 from treerules.data.sql.parsing import Expression, SqlError, SqlSyntaxError, unclosed_error
 from treerules.data.sql.scripts import Script
 from treerules.importers.sql.lineage import Lineage, Placed
 from treerules.importers.sql.sums import holds_rules
-from treerules.importers.sql.written import WrittenCase, written_cases
+from treerules.importers.sql.written import WrittenCase, needs_jinja, written_cases
 
 MAX_LISTED = 12
+_BEFORE_OUTPUTS = ("SELECT", "DISTINCT", "COMMA")
 
 
 class Output(NamedTuple):
@@ -94,29 +97,53 @@ def _on_line(script: Script, line: int) -> Output:
 
 
 def _alone(script: Script, case: WrittenCase) -> Output:
-    """Under the name that follows it, if any."""
+    """Under its name, if it is the whole of an output."""
+    line = script.line_of(case.span.start)
+    if needs_jinja(script, case):
+        raise _jinja_error(script, line)
+    before = script.tokens[max(0, case.span.start - 1)].token_type.name
     after = script.tokens[case.span.stop : case.span.stop + 2]
-    is_named = len(after) == 2 and after[0].token_type.name == "ALIAS"
-    node, line = script.statement(case.span), script.line_of(case.span.start)
+    is_named = before in _BEFORE_OUTPUTS and len(after) == 2 and after[0].token_type.name == "ALIAS"
+    node = script.statement(case.span)
     return Output(after[1].text if is_named else "#1", line, node, Lineage(None, script.dialect))
 
 
+def _jinja_error(script: Script, line: int) -> SqlError:
+    return SqlError(f"{script.path}:{line}: this depends on Jinja; {COMPILE_FIRST}")
+
+
 def _outputs(script: Script) -> tuple[list[Output], list[SqlError]]:
+    """And the faults that may hide others."""
     outputs: list[Output] = []
     errors: list[SqlError] = [
         unclosed_error(f"{script.path}:{line}", script.dialect) for line in script.unclosed
     ]
     spans, cases = list(script.statements()), written_cases(script)
     for span in spans:
-        own = [case for case in cases if case.span.start in span]
+        words = {token.text.upper() for token in script.tokens[span.start : span.stop]}
+        if len(spans) > 1 and not words & {"CASE", "IF", "IIF", "IFF"}:
+            continue
         try:
-            outputs += _outputs_of(script.statement(span), script, script.line_of(span.start))
-        except SqlSyntaxError as error:
+            outputs += _outputs_of(_statement(script, span), script, script.line_of(span.start))
+        except SqlError as error:
             # Procedures are often past sqlglot, yet their CASEs can be read one by one.
-            readable = (case for case in own if script.expression(case.span))
-            outputs += [_alone(script, case) for case in readable]
-            errors += [error] * (bool(own) or len(spans) == 1)
+            errors.append(error)
+            for case in (case for case in cases if case.span.start in span):
+                with suppress(SqlError):
+                    outputs += [own for own in [_alone(script, case)] if own.name != "#1"]
     return outputs, errors
+
+
+def _statement(script: Script, span: range) -> Expression:
+    for at in span:
+        if UNCOMPILED in script.tokens[at].text:
+            raise _jinja_error(script, script.line_of(at))
+    if isinstance(statement := script.statement(span), exp.Command):
+        raise SqlSyntaxError(
+            f"{script.path}:{script.line_of(span.start)}: cannot read this statement as a whole; "
+            "choose a CASE in it with --column NAME or --column :LINE"
+        )
+    return statement
 
 
 def _outputs_of(statement: Expression, script: Script, first_line: int) -> Iterator[Output]:

@@ -6,7 +6,7 @@ words, with other functions and their arguments in another order.
 
 from bisect import bisect_left
 from collections.abc import Iterator
-from itertools import accumulate
+from itertools import accumulate, product
 
 from sqlglot import exp
 from sqlglot.errors import ErrorLevel
@@ -15,7 +15,8 @@ from treerules.data.sql.nesting import NESTING
 from treerules.data.sql.parsing import Expression
 from treerules.data.sql.scripts import Script
 
-_AROUND_TESTS = {"WHEN", "THEN", "ELSE", "AND", "OR", "NOT", "COMMA", "SEMICOLON"}
+MAX_BRACKETS_OUTSIDE = 2
+_AROUND_TESTS = {"WHEN", "THEN", "ELSE", "AND", "OR", "NOT", "COMMA"}
 _AROUND_OPERANDS = _AROUND_TESTS | {"EQ", "NEQ", "LT", "LTE", "GT", "GTE", "IS", "IN", "BETWEEN"}
 
 
@@ -40,10 +41,11 @@ def _likely_spans(node: Expression, script: Script) -> Iterator[range]:
     steps = (NESTING.get(token.token_type.name, 0) for token in script.tokens[first : last + 1])
     depths = list(accumulate(steps, initial=0))
     n_unopened, n_unclosed = -min(depths), depths[-1] - min(depths)
-    is_test = isinstance(node, exp.Predicate)
-    for stops in _AROUND_TESTS if is_test else _AROUND_OPERANDS, None:
-        start = _edge(script, first, -1, n_unopened, stops)
-        yield range(start, _edge(script, last, 1, n_unclosed, stops) + 1)
+    around = _AROUND_TESTS if isinstance(node, exp.Predicate) else _AROUND_OPERANDS
+    # A call such as CAST leaves no place of its own, so its brackets lie further out.
+    for outside, stops in product(range(MAX_BRACKETS_OUTSIDE + 1), (around, None)):
+        start = _edge(script, first, -1, n_unopened + outside, stops)
+        yield range(start, _edge(script, last, 1, n_unclosed + outside, stops) + 1)
 
 
 def _edge(script: Script, at: int, way: int, depth: int, stops: set[str] | None) -> int:
@@ -51,7 +53,7 @@ def _edge(script: Script, at: int, way: int, depth: int, stops: set[str] | None)
     while 0 <= at + way < len(script.tokens):
         kind = script.tokens[at + way].token_type.name
         step = NESTING.get(kind, 0) * way
-        if not depth and (stops is None or kind in stops or step < 0):
+        if kind == "SEMICOLON" or (not depth and (stops is None or kind in stops or step < 0)):
             break
         at, depth = at + way, depth + step
     return at

@@ -8,7 +8,6 @@ from typing import Any
 from sqlglot import exp
 
 from treerules.common.errors import LimitError, notify
-from treerules.data.sql.dbt import COMPILE_FIRST, UNCOMPILED
 from treerules.data.sql.dialects import Dialect
 from treerules.data.sql.parsing import (
     Expression,
@@ -19,7 +18,7 @@ from treerules.data.sql.parsing import (
 )
 from treerules.data.sql.scripts import Script, likely_dialects
 from treerules.data.sql.storage import MYSQL_IN_UTC
-from treerules.importers.sql.branches import Branch, branches_of
+from treerules.importers.sql.branches import SqlBranch, branches_of
 from treerules.importers.sql.cases import case_of, cases_in
 from treerules.importers.sql.constants import function_name, unsupported
 from treerules.importers.sql.domains import Misfit
@@ -28,7 +27,7 @@ from treerules.importers.sql.lineage import Placed, name_columns
 from treerules.importers.sql.logic import comparisons_in
 from treerules.importers.sql.notices import give_notices
 from treerules.importers.sql.outputs import Output, chosen_output
-from treerules.importers.sql.regions import Regions
+from treerules.importers.sql.regions import SqlSpace
 from treerules.importers.sql.sums import Sum, SumReader, Term, as_number
 from treerules.importers.sql.targets import as_numbers, target_of
 from treerules.model.algebra.boxes import Space
@@ -58,8 +57,6 @@ def _found(text: str, options: Mapping[str, Any], path: str) -> tuple[Script, Ou
     errors = []
     for dialect in likely_dialects(text, options["dialect"]):
         script = Script(text, dialect, path)
-        if (at := script.text.find(UNCOMPILED)) >= 0:
-            raise SqlError(f"{path}:{script.line_at(at)}: this needs Jinja; {COMPILE_FIRST}")
         try:
             output = chosen_output(script, options["column"])
         except SqlSyntaxError as error:
@@ -117,7 +114,7 @@ def _simplest(total: Sum, output: Output) -> Sum:
 
 def _cases(
     total: Sum, output: Output, inputs: Inputs, known: Mapping[str, Feature]
-) -> tuple[list[Any], Regions]:
+) -> tuple[list[Any], SqlSpace]:
     """Each term as a `Case`, and the space that they share."""
     nodes = [output.lineage.bound(term.case) for term in total.terms]
     for node in nodes:
@@ -132,7 +129,7 @@ def _cases(
         tops = list(map(read, nodes, total.terms))
         formulas = (own for top in tops for case in cases_in(top) for own, _ in case.branches)
         try:
-            return tops, Regions(chain.from_iterable(map(comparisons_in, formulas)), known)
+            return tops, SqlSpace(chain.from_iterable(map(comparisons_in, formulas)), known)
         except Misfit as misfit:
             if not misfit.is_of_cast or misfit.name in inputs.recast:
                 raise
@@ -151,12 +148,12 @@ def _normalise(expression: Expression, dialect: Dialect) -> None:
             kind.set("this", exp.DataType.Type.DOUBLE)
 
 
-def _require_nameable(inputs: Inputs, regions: Regions, is_ours: bool) -> None:
+def _require_nameable(inputs: Inputs, regions: SqlSpace, is_ours: bool) -> None:
     for name in filter(inputs.is_computed, regions.features):
         node = inputs.nodes[name]
         if is_volatile(node):
             raise unsupported(node, "a rule gives the same answer each time that it is asked")
-        if is_ours and (node.find(exp.Case) or name.startswith(("total_", '"total_'))):
+        if is_ours and node.find(exp.Case, exp.Greatest):
             raise unsupported(node, "an ensemble with a total for each label cannot be read back")
         if len(name) > MAX_NAME_LENGTH:
             raise unsupported(node, "it is too long to be a feature; give it a name in a CTE")
@@ -182,14 +179,14 @@ def _ensemble(total: Sum, rulesets: list[Ruleset], target: Target) -> RuleModel:
         Member(replace(ruleset, features=features), name if are_named else f"case_{at}")
         for at, (name, ruleset) in enumerate(zip(names, rulesets, strict=True), 1)
     )
-    base = () if total.link is LinkKind.MEAN else (float(total.base) + 0.0,)
+    base = (float(total.base) + 0.0,)
     return RuleModel(
         Header(target, features), members, Link(total.link, base, total.second_wins_ties)
     )
 
 
 def _rules(
-    branches: list[Branch], space: Space, label_for: dict[Any, Any], path: str
+    branches: list[SqlBranch], space: Space, label_for: dict[Any, Any], path: str
 ) -> Iterator[Rule]:
     """Branch 3 is the rule r3, and its further alternatives are r3_2 and so on."""
     for at, (boxes, result, contradiction) in enumerate(branches, 1):

@@ -13,7 +13,7 @@ from treerules.model.features import Feature
 MAX_ALTERNATIVES = 20_000
 
 
-class Regions:
+class SqlSpace:
     """The space that some comparisons span, for formulas that are made of those very objects."""
 
     def __init__(self, comparisons: Iterable[Comparison], known: Mapping[str, Feature]) -> None:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple
 
+from treerules.data.sql.dbt import UNCOMPILED
 from treerules.data.sql.scripts import Script
 
 
@@ -46,6 +47,12 @@ class WrittenCase:
             for k, word in enumerate(self.words)
             if word in ("WHEN", "ELSE")
         ]
+
+
+def needs_jinja(script: Script, case: WrittenCase) -> bool:
+    # One that seems to lack its END may get it from a macro.
+    stop = case.span.stop if case.words[-1] == "END" else None
+    return any(UNCOMPILED in token.text for token in script.tokens[case.span.start : stop])
 
 
 def written_cases(script: Script) -> list[WrittenCase]:

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 
 from treerules.common.errors import LimitError
-from treerules.data.sql.dbt import COMPILE_FIRST, UNCOMPILED
+from treerules.data.sql.dbt import COMPILE_FIRST
 from treerules.data.sql.dialects import dialect_named
 from treerules.data.sql.scripts import Script, likely_dialects
 from treerules.importers.sql.inputs import Inputs
 from treerules.importers.sql.regions import product
-from treerules.importers.sql.written import WrittenCase, written_cases
+from treerules.importers.sql.written import needs_jinja, written_cases
 from treerules.review.sql_audit.choices import Choice, ChoiceReader, Unreadable
 from treerules.review.sql_audit.findings import SqlCheck, SqlFinding
 from treerules.review.sql_audit.ground import Ground, Setting, grounds_of
@@ -45,7 +45,7 @@ def _audit(script: Script, lines: tuple[str, ...]) -> SqlCheck:
     for start, case in cases.items():
         if start in analysed:
             continue
-        if _needs_jinja(script, case):
+        if needs_jinja(script, case):
             problem = f"this CASE depends on Jinja, and was not analysed; {COMPILE_FIRST}"
             findings.append(SqlFinding("needs_compiling", problem, script.line_of(start)))
             continue
@@ -63,12 +63,6 @@ def _audit(script: Script, lines: tuple[str, ...]) -> SqlCheck:
     kept = [own for own in distinct.values() if not _WAIVER.search(lines[own.line - 1])]
     kept.sort(key=lambda finding: finding.line)
     return SqlCheck(script.path, script.dialect.name, len(cases), len(analysed), tuple(kept), lines)
-
-
-def _needs_jinja(script: Script, case: WrittenCase) -> bool:
-    # One that seems to lack its END may get it from a macro.
-    stop = case.span.stop if case.words[-1] == "END" else None
-    return any(UNCOMPILED in token.text for token in script.tokens[case.span.start : stop])
 
 
 def _findings(choice: Choice, inputs: Inputs) -> list[SqlFinding]:

@@ -25,10 +25,11 @@ from treerules.importers.sql.logic import (
     comparisons_in,
     formula_of,
 )
-from treerules.importers.sql.regions import Regions, product
+from treerules.importers.sql.regions import SqlSpace, product
 from treerules.model.algebra.boxes import Box, Row
 from treerules.model.algebra.witnesses import WitnessSearch
 from treerules.model.features import Feature, Kind, Value
+from treerules.model.language.spelling import spell_conditions
 from treerules.review.sql_audit.choices import Choice, When
 
 # A longer list of whole numbers is held as one set, rather than as a box for each.
@@ -48,7 +49,7 @@ class Ground:
         self.formulas, self.inputs = formulas, inputs
         self.uses = uses_by_name(chain.from_iterable(map(comparisons_in, formulas.values())))
         features = {name: _widest(name, uses) for name, uses in self.uses.items()}
-        self.regions = Regions(chain(*self.uses.values()), features)
+        self.regions = SqlSpace(chain(*self.uses.values()), features)
         self.space = self.regions.space
         self.boxes = {when: self.regions.boxes(formula) for when, formula in formulas.items()}
         self.owners = [when for when, boxes in self.boxes.items() for _ in boxes]
@@ -80,6 +81,10 @@ class Ground:
     def _columns_of(self, axis: int) -> set[str]:
         node = self.inputs.nodes[self.space.axes[axis].feature.name]
         return {column.name.lower() for column in node.find_all(exp.Column)}
+
+    def spelled(self, box: Box) -> str:
+        text = spell_conditions(self.space.conditions(box), self.regions.features)
+        return re.sub(r'timestamp ("[\d-]+) 00:00:00"', r'date \1"', text)
 
     def example(self, box: Box) -> Row:
         axes = self.space.axes

@@ -10,7 +10,7 @@ from treerules.importers.sql.logic import Comparison, Formula
 from treerules.importers.sql.regions import product
 from treerules.model.algebra.axes import CategoryAxis, atoms_in
 from treerules.model.algebra.boxes import Box, Row, intersection
-from treerules.model.language.spelling import spell_conditions, spell_name
+from treerules.model.language.spelling import spell_name
 from treerules.review.sql_audit.choices import When
 from treerules.review.sql_audit.findings import SqlFinding
 from treerules.review.sql_audit.ground import Ground
@@ -82,8 +82,7 @@ def partly_hidden(ground: Ground, when: When, within: list[Box], before: int) ->
                 continue
             shared = intersection(box, earlier)
             if not _is_exception(ground, shared, earlier, box) and product(within, [shared]):
-                rows = spell_conditions(ground.space.conditions(shared), ground.regions.features)
-                problem = f"the WHEN on line {other.line} takes {rows} first"
+                problem = f"the WHEN on line {other.line} takes {ground.spelled(shared)} first"
                 row = ground.example(shared)
                 return SqlFinding("partly_hidden", problem, when.line, row, (other.line,))
     return None

@@ -9,11 +9,12 @@ from operator import or_
 
 from sqlglot import exp
 
+from treerules.importers.sql.logic import MIRRORED
 from treerules.model.algebra.axes import OrderedAxis, atoms_in
 from treerules.model.algebra.boxes import Box
 from treerules.model.features import Kind
-from treerules.model.language.spelling import spell_condition, spell_value
-from treerules.review.sql_audit.choices import COMPUTED, When
+from treerules.model.language.spelling import spell_value
+from treerules.review.sql_audit.choices import COMPUTED, Choice, When
 from treerules.review.sql_audit.findings import SqlFinding
 from treerules.review.sql_audit.ground import Ground, Setting
 
@@ -43,7 +44,7 @@ def holes(ground: Ground, setting: Setting) -> Iterator[SqlFinding]:
 def _holes_in(
     ground: Ground, setting: Setting, at: int, rest: Box, bands: list[Band]
 ) -> Iterator[SqlFinding]:
-    axis, search, choice = ground.space.axes[at], ground.search, setting.choice
+    axis, search = ground.space.axes[at], ground.search
     assert isinstance(axis, OrderedAxis)
     wider = search.containing(rest, ignored=at) & ground.taken(setting)
     taken = reduce(or_, (ground.space.along(search.boxes[k], at) for k in atoms_in(wider)), 0)
@@ -60,30 +61,37 @@ def _holes_in(
             continue
         if (free := ground.left_over(setting, rest | {at: gap})) is None:
             continue
-        n_others = n_real - bool(n_values)
+        is_only_gap = n_real == bool(n_values)
         n_values = n_values if free[at] == gap else _n_values(axis, free[at])
-        is_stray = choice.catches_strays
-        if n_values == 0:
-            is_whole = isinstance(ground.inputs.nodes[axis.feature.name], _WHOLE)
-            kind = "fraction_hole" if (is_stray or n_others) and not is_whole else None
-        elif not choice.has_else or (n_values == 1 and (is_stray or n_others)):
-            kind = "hole"
-        else:
-            # Otherwise the ELSE is the middle band.
-            kind = "hole_into_else" if is_stray else None
-        if kind:
-            values = spell_condition(axis.decode(free[at]), axis.feature)
-            given = (
-                "NULL"
-                if choice.otherwise is None
-                else f"the ELSE's {spell_value(choice.otherwise)}"
-            )
-            problem = (
-                f"no WHEN takes {values}, between the bands on lines {below.line} and "
-                f"{above.line}, so it gets {given}; widen a band, or add a WHEN for it"
-            )
-            line = max(below.line, above.line)
-            yield SqlFinding(kind, problem, line, ground.example(free), (below.line, above.line))
+        if kind := _kind(ground, setting.choice, at, rest, n_values, is_only_gap):
+            yield _finding(ground, setting.choice, kind, free, (below.line, above.line))
+
+
+def _kind(
+    ground: Ground, choice: Choice, at: int, rest: Box, n_values: float, is_only_gap: bool
+) -> str | None:
+    """An ELSE is often the middle band, so it must be plain that this one is not."""
+    if is_only_gap and not choice.catches_strays:
+        return None
+    names = {axis: ground.space.axes[axis].feature.name for axis in (at, *rest)}
+    if n_values == 0:
+        return None if isinstance(ground.inputs.nodes[names[at]], _WHOLE) else "fraction_hole"
+    # Segments on several scales, such as recency and spend, are seldom meant to fill their grid.
+    is_grid = any(use.operator in MIRRORED for own in rest for use in ground.uses[names[own]])
+    if not choice.has_else or (n_values == 1 and not is_grid):
+        return "hole"
+    return "hole_into_else" if choice.catches_strays else None
+
+
+def _finding(
+    ground: Ground, choice: Choice, kind: str, free: Box, lines: tuple[int, int]
+) -> SqlFinding:
+    given = "NULL" if choice.otherwise is None else f"the ELSE's {spell_value(choice.otherwise)}"
+    problem = (
+        f"no WHEN takes {ground.spelled(free)}, between the bands on lines {min(lines)} and "
+        f"{max(lines)}, so it gets {given}; widen a band, or add a WHEN for it"
+    )
+    return SqlFinding(kind, problem, max(lines), ground.example(free), tuple(sorted(lines)))
 
 
 def _band_at(axis: OrderedAxis, bands: list[Band], atom: int) -> tuple[When, bool] | None:

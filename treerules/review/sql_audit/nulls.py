@@ -36,7 +36,7 @@ def null_into_else(ground: Ground, setting: Setting) -> SqlFinding | None:
     if not found:
         return None
     names = first_few(list(map(spell_name, found)), MAX_NAMED)
-    problem = f"a NULL in {names} gets the ELSE's {spell_value(choice.otherwise)}"
+    problem = f"a NULL in {names} can get the ELSE's {spell_value(choice.otherwise)}"
     row = ground.example(next(iter(found.values())))
     return SqlFinding("null_into_else", problem, choice.last_line, row)
 
