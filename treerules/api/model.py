@@ -260,6 +260,16 @@ class Model:
         return str(self.export("json"))
 
     @public
+    def to_xlsx(self) -> bytes:
+        """A decision table as a workbook, which can be edited and read back with `from_xlsx`."""
+        return bytes(self.export("xlsx"))
+
+    @public
+    def to_dmn(self) -> str:
+        """A decision table for a DMN engine."""
+        return str(self.export("dmn"))
+
+    @public
     def to_frame(self, library: str = "pandas") -> Any:
         """The rules as a pandas or polars data frame, or a pyarrow table."""
         from treerules.exporters.tables import rule_columns

@@ -1,6 +1,7 @@
 """The table of export targets, by the name that `export --to` takes."""
 
 from treerules.exporters import python, tables
+from treerules.exporters.decision_tables import dmn, workbook
 from treerules.exporters.pictures import formats as pictures
 from treerules.exporters.sql import exporter as sql
 
@@ -10,6 +11,8 @@ EXPORTERS = {
     "csv": tables.CSV,
     "markdown": tables.MARKDOWN,
     "json": tables.JSON,
+    "xlsx": workbook.XLSX,
+    "dmn": dmn.DMN,
     "svg": pictures.SVG,
     "dot": pictures.DOT,
     "png": pictures.PNG,

@@ -55,3 +55,15 @@ def opening_source(model: RuleModel) -> Source:
         return source
     kept = [comment for comment in source.comments_before if not _PATTERN.fullmatch(comment)]
     return replace(source, comments_before=(*kept, _COMMENT.format(_checksum(model.rulesets[0]))))
+
+
+def with_stale_counts(model: RuleModel) -> RuleModel:
+    """For counts that may have been made for other conditions, of which there is no checksum."""
+    header = model.header.without_comment(_COMMENT.partition("{")[0])
+    comments = (*header.source.comments_before, _COMMENT.format("unknown"))
+    source = replace(header.source, comments_before=comments)
+    return replace(model, header=replace(header, source=source, has_fresh_counts=False))
+
+
+def have_same_conditions(one: Ruleset, other: Ruleset) -> bool:
+    return _checksum(one) == _checksum(other)

@@ -1,0 +1,1 @@
+"""Decision tables: a row for each rule and a column for each feature."""
