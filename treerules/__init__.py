@@ -14,6 +14,7 @@ from treerules.common.errors import (
 
 if TYPE_CHECKING:
     from treerules.api.databases import database
+    from treerules.api.decision_tables import from_dmn, from_xlsx
     from treerules.api.estimators import TreeClassifier as TreeClassifier
     from treerules.api.estimators import TreeRegressor as TreeRegressor
     from treerules.api.importing import from_model, from_sql
@@ -32,8 +33,10 @@ __all__ = [
     "TreerulesError",
     "database",
     "distill",
+    "from_dmn",
     "from_model",
     "from_sql",
+    "from_xlsx",
     "gains",
     "learn",
     "load",
@@ -45,6 +48,7 @@ _HOMES = {
     **dict.fromkeys(("load", "parse"), "loading"),
     **dict.fromkeys(("learn", "gains", "distill"), "learning"),
     **dict.fromkeys(("from_model", "from_sql"), "importing"),
+    **dict.fromkeys(("from_dmn", "from_xlsx"), "decision_tables"),
     **dict.fromkeys(("TreeClassifier", "TreeRegressor"), "estimators"),
 }
 __version__: str

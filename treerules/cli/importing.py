@@ -14,13 +14,17 @@ from treerules.importers.registry import IMPORTERS, importer_for
 @with_flags(*(importer.options for importer in IMPORTERS))
 def import_(
     file: Annotated[
-        str, Argument(help="FILE.sql, or a LightGBM or XGBoost model file.", show_default=False)
+        str,
+        Argument(
+            help="A .sql, .xlsx or .dmn file, or a LightGBM or XGBoost model file.",
+            show_default=False,
+        ),
     ],
     output: Output = None,
     *,
     options: dict[str, Any],
 ) -> None:
-    """Turn a SQL CASE expression or a booster's model file into a rule file."""
+    """Turn a SQL CASE expression, a decision table or a booster's model file into a rule file."""
     importer = importer_for(file, options)
     require_own(options, importer.options, {own.what: own.options for own in IMPORTERS})
     fields = declared(importer.options)

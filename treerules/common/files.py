@@ -17,19 +17,24 @@ MAX_FILE_BYTES = 200_000_000
 MAX_LINKS = 40
 
 
+def read_bytes(path: PathLike, limit: int) -> bytes:
+    try:
+        with Path(path).open("rb") as file:
+            is_large = Path(path).stat().st_size > limit
+            if is_large or len(content := file.read(limit + 1)) > limit:
+                raise LimitError(f"{path} is over the limit of {limit // 10**6} MB")
+            return content
+    except OSError as error:
+        raise TreerulesError(f"cannot read {path}: {error.strerror}") from None
+
+
 def read_text(path: PathLike) -> str:
     """A rule file, SQL or a model file: UTF-8, with or without a byte-order mark."""
     try:
-        with Path(path).open("rb") as file:
-            is_large = Path(path).stat().st_size > MAX_FILE_BYTES
-            if is_large or len(content := file.read(MAX_FILE_BYTES + 1)) > MAX_FILE_BYTES:
-                raise LimitError(f"{path} is over the limit of {MAX_FILE_BYTES // 10**6} MB")
-            return content.decode("utf-8-sig")
+        return read_bytes(path, MAX_FILE_BYTES).decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise TreerulesError(f"{path}:{line}: this is not UTF-8 text; save it as UTF-8") from None
-    except OSError as error:
-        raise TreerulesError(f"cannot read {path}: {error.strerror}") from None
 
 
 @contextmanager

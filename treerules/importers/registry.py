@@ -4,12 +4,13 @@ from collections.abc import Collection
 from pathlib import Path
 
 from treerules.common.options import declared
+from treerules.importers.decision_tables.importer import DMN_FILE, WORKBOOK_FILE
 from treerules.importers.fitted.importer import MODEL_FILE
 from treerules.importers.importer import Importer
 from treerules.importers.sql.importer import SQL_FILE
 
 # The last takes any file that no other does.
-IMPORTERS = (SQL_FILE, MODEL_FILE)
+IMPORTERS = (SQL_FILE, DMN_FILE, WORKBOOK_FILE, MODEL_FILE)
 
 
 def importer_for(path: str, options: Collection[str]) -> Importer:

@@ -50,7 +50,9 @@ def _outputs(ruleset: Ruleset) -> list[_Clause]:
     target = ruleset.target
     kind = _TYPES[type(next(iter(target.decisions), 0.0))]
     outputs = [_Clause("prediction", target.name, kind, target.decisions)]
-    outputs += [_Clause(name, name, "string") for name in ["rule", "reason"][: 1 + ruleset.has_reasons]]
+    outputs += [
+        _Clause(name, name, "string") for name in ["rule", "reason"][: 1 + ruleset.has_reasons]
+    ]
     if any(rule.counts or rule.p for rule in ruleset.rules):
         outputs += [_Clause(name, name, "number") for name in score_names(target)]
     return outputs

@@ -8,7 +8,8 @@ from treerules.model.features import Target
 
 RULES_SHEET, FEATURES_SHEET, LEGEND_SHEET, RECORD_SHEET = "Rules", "Features", "Legend", "Exported"
 STATEMENT_HEADINGS = ("statement", "name", "definition")
-OWN_HEADINGS = ("order", "rule", "prediction", "reason", "rows", "counts are")
+OWN_HEADINGS = ("order", "rule", "prediction", "reason")
+FIGURE_HEADING = re.compile(r'(?i)(rows|counts are)$|(n|rate|p) (".*"|-?[0-9]+|true|false)$')
 NOTE_HEADING = re.compile(r"(?i)(note|comment|remark|annotation|description)s?(\s|:|$)")
 # What the column `order` says of a rule that has no number.
 ANY_ORDER, OTHERWISE = "any", "otherwise"
@@ -27,5 +28,5 @@ def spell_text(text: str) -> str:
 
 def feature_heading(name: str) -> str:
     """A heading in quotes is always a feature's."""
-    is_taken = fold(name) in OWN_HEADINGS or NOTE_HEADING.match(name)
-    return spell_literal(name) if is_taken or re.match("(n|rate|p) ", name) else spell_text(name)
+    is_taken = fold(name) in OWN_HEADINGS or NOTE_HEADING.match(name) or FIGURE_HEADING.match(name)
+    return spell_literal(name) if is_taken else spell_text(name)

@@ -48,6 +48,11 @@ def decision_table(model: RuleModel, spell: SpellCell) -> DecisionTable:
     return DecisionTable(ruleset, rows, list(map(visible, write_rules(model).split("\n"))))
 
 
+def note_of(rule: Rule) -> str:
+    comments = filter(None, (*rule.source.comments_before, rule.source.comment_after))
+    return " ".join(" ".join(comment[1:] for comment in comments).split())
+
+
 def require_few_cells(n_rows: int, n_columns: int, what: str = "the table") -> None:
     if n_rows * n_columns > MAX_TABLE_CELLS:
         raise LimitError(

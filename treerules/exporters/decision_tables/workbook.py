@@ -13,10 +13,11 @@ from treerules.exporters.decision_tables.headings import label_headings, spell_t
 from treerules.exporters.decision_tables.table import (
     DecisionTable,
     decision_table,
+    note_of,
     require_few_bytes,
 )
 from treerules.exporters.exporter import Exporter
-from treerules.model.features import Label
+from treerules.model.features import Label, Target
 from treerules.model.language.checksum import STALE, has_stale_counts
 from treerules.model.language.spelling import (
     spell_declaration,
@@ -52,9 +53,14 @@ _LEGEND = (
     ("null", "A missing value. So null, <= 5 is missing or at most 5."),
     ('not("a")', 'Anything else, even a missing value; not(null, "a") leaves those out.'),
     ("dates", 'As in < date("2024-01-31"), or just < 2024-01-31.'),
-    ("order", "Numbered rules are tried first, from the top. Of the rest, exactly one must fit."),
+    ("order", "Rules are tried by these numbers. Of those that say any, exactly one must fit."),
     ("otherwise", "In the column order: this rule fires when no other does."),
-    ("grey figures", "As counted before any edit. Rows and rates are worked out from n."),
+    (
+        "grey figures",
+        "As counted before any edit. They do not follow edits, and are not read back.",
+    ),
+    ("notes", "Write them in the column note, or in new columns to the right."),
+    ("to remove a rule", "Delete its row. A hidden, filtered or struck-out row still counts."),
     ("Features", "The sheet of columns and their values. Stand-ins apply before any rule."),
     ("to read it back", "treerules import FILE.xlsx -o FILE.rules, then treerules check"),
 )
@@ -72,11 +78,6 @@ def _outcome_cell(outcome: Label | float) -> str | float:
         is_kept = float(f"{outcome:.15g}") == outcome and 1e-300 < abs(outcome or 1) < 1e300
         return outcome if is_kept else repr(outcome)
     return spell_text(outcome) if isinstance(outcome, str) else spell_literal(outcome)
-
-
-def note_of(rule: Rule) -> str:
-    comments = filter(None, (*rule.source.comments_before, rule.source.comment_after))
-    return " ".join(" ".join(comment[1:] for comment in comments).split())
 
 
 def _order_cell(place: int, rule: Rule) -> str | float:
@@ -98,12 +99,11 @@ def _rule_columns(table: DecisionTable, is_stale: bool) -> Iterator[_Column]:
         yield _Column("reason", "text", [r.because and spell_text(r.because) for r in rules])
     if is_stale:
         yield _Column("counts are", "text", ["stale"] * len(rules))
-    yield from _figure_columns(ruleset, rules)
+    yield from figure_columns(ruleset.target, rules)
     yield _Column("note", "text", [note and spell_text(note) for note in map(note_of, rules)])
 
 
-def _figure_columns(ruleset: Ruleset, rules: list[Rule]) -> Iterator[_Column]:
-    target = ruleset.target
+def figure_columns(target: Target, rules: list[Rule]) -> Iterator[_Column]:
     if any(rule.counts for rule in rules):
         style = "weight" if any(n % 1 for rule in rules for n in rule.counts or ()) else "count"
         yield _Column("rows", style, [sum(r.counts) if r.counts else None for r in rules])
@@ -181,7 +181,9 @@ def write_workbook(model: RuleModel) -> bytes:
         if outcomes:
             at, source = names.index("prediction"), f"$B$2:$B${len(outcomes) + 1}"
             choice = {"validate": "list", "source": f"={headings.RECORD_SHEET}!{source}"}
-            rules.data_validation(1, at, n_rules + _SPARE_ROWS, at, choice | {"error_type": "warning"})
+            rules.data_validation(
+                1, at, n_rules + _SPARE_ROWS, at, choice | {"error_type": "warning"}
+            )
         statements = _text_columns(headings.STATEMENT_HEADINGS, list(_statements(table.ruleset)))
         _add_sheet(book, headings.FEATURES_SHEET, statements, 2 * _WIDEST).freeze_panes(1, 0)
         explained = _text_columns(("what", "meaning"), legend)

@@ -1,0 +1,1 @@
+"""Decision tables as rules, from a workbook or from DMN."""
