@@ -75,11 +75,17 @@ def float_of(number: Decimal) -> float:
     return rounded + 0.0
 
 
-def whole_number(constant: Constant) -> int | None:
-    is_small = isinstance(constant, Decimal) and -(2**63) <= constant < 2**63
-    return (
-        int(constant) if isinstance(constant, Decimal) and is_small and not constant % 1 else None
-    )
+def _whole_number(constant: Constant) -> int | None:
+    if not isinstance(constant, Decimal) or not -(2**63) <= constant < 2**63:
+        return None
+    return int(constant) if int(constant) == constant else None
+
+
+def category_of(constant: Constant) -> Category | None:
+    """None for what could be neither a category nor a label."""
+    if isinstance(constant, str):
+        return str(constant)
+    return constant if isinstance(constant, bool) else _whole_number(constant)
 
 
 def _unless_empty(condition: Condition) -> Condition | None:
@@ -119,8 +125,8 @@ def _category(constant: Constant, feature: Feature) -> Category:
     if feature.kind is Kind.BOOLEAN:
         _require_kind(constant, feature)
         return bool(constant)
-    value = str(constant) if isinstance(constant, str) else whole_number(constant)
-    if value is None or value not in feature.codes:
+    value = category_of(constant)
+    if value is None or isinstance(value, bool) or value not in feature.codes:
         if not isinstance(constant, str) and isinstance(feature.unseen_value, str):
             remedy = "; its values are text, which goes in double quotes"
         else:
@@ -169,7 +175,7 @@ def _intervals(tests: CellTests, feature: Feature) -> Pieces:
     if len(tests.alternatives) > MAX_RANGES:
         raise CellMistake(f"the limit is {MAX_RANGES:,} values or ranges in a cell; join some")
     each = [
-        reduce(conjunction, (_interval(limit, feature) for limit in limits))
+        conjunction(_interval(limits[0], feature), _interval(limits[-1], feature))
         for limits in tests.alternatives
     ]
     excluding = [limits[0][0] == "!=" for limits in tests.alternatives]

@@ -17,10 +17,10 @@ from treerules.importers.decision_tables.cell_syntax import (
 from treerules.importers.decision_tables.conditions import (
     Pieces,
     both,
+    category_of,
     inferred_feature,
     kind_of,
     pieces_of,
-    whole_number,
 )
 from treerules.importers.decision_tables.dmn_document import DmnClause
 from treerules.model.conditions import Condition, OneOf
@@ -99,7 +99,7 @@ def read_column(
 def _as_known(inferred: Feature, cells: Sequence[CellTests], raw: Feature) -> Feature:
     """The exported feature with any new categories, if the cells are still of its type."""
     constants = (own for tests in cells for own in tests.constants)
-    values = (str(own) if isinstance(own, str) else whole_number(own) for own in constants)
+    values = map(category_of, constants)
     if raw.kind is Kind.CATEGORY:
         added = (own for own in values if own is not None and type(own) is type(raw.unseen_value))
         raw = replace(raw, categories=tuple(dict.fromkeys((*raw.categories, *added))))

@@ -43,7 +43,8 @@ def in_firing_order(table: DmnTable, ruleset: Ruleset, origins: Sequence[int]) -
         rules.sort(key=lambda own: ranks[own[1]])
         above: list[Numbered] = []
         for _, group in groupby(rules, lambda own: ranks[own[1]]):
-            if len({rule.outcome for rule, _ in (tied := list(group))}) > 1:
+            tied = list(group)
+            if len({rule.outcome for rule, _ in tied}) > 1:
                 _overlap(ruleset, above, tied, lambda own: own[0].outcome)
             above += _ordered(tied)
     return _ordered(rules)

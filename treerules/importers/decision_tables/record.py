@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from treerules.common.errors import RuleFileError, notify
-from treerules.exporters.decision_tables.cells import ANY, spell_cell
+from treerules.exporters.decision_tables.cells import ANY, spell_raw_cell
 from treerules.exporters.decision_tables.table import note_of
 from treerules.importers.decision_tables.rows import notify_of
 from treerules.model.conditions import Condition
@@ -39,7 +39,7 @@ def twins_in(old: Ruleset, new: Ruleset) -> list[Rule | None]:
         number_of = {
             id(c): -1 if c.feature in changed else numbers.setdefault(c, len(numbers))
             for c in ruleset.distinct_conditions
-            if spell_cell(c, ruleset.feature_named[c.feature]) != ANY
+            if spell_raw_cell(c, ruleset.feature_named[c.feature]) != ANY
         }
         return [
             frozenset(number_of[id(c)] for c in rule.conditions if id(c) in number_of)

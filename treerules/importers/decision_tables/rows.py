@@ -12,7 +12,7 @@ from treerules.common.errors import LimitError, TreerulesError, did_you_mean, no
 from treerules.common.names import numbered_names
 from treerules.common.wording import and_more, first_few
 from treerules.importers.decision_tables.cell_syntax import CellMistake, Constant, excerpt
-from treerules.importers.decision_tables.conditions import Pieces, float_of, whole_number
+from treerules.importers.decision_tables.conditions import Pieces, category_of, float_of
 from treerules.model.algebra.coverage import Coverage
 from treerules.model.algebra.witnesses import Undecided
 from treerules.model.features import Label, Target
@@ -48,8 +48,7 @@ def outcome_of(constant: Constant, target: Target) -> Label | float:
                 "all text, or all true and false"
             )
         return float_of(constant)
-    label = str(constant) if isinstance(constant, str) else constant
-    label = label if isinstance(label, str | bool) else whole_number(constant)
+    label = category_of(constant)
     # The types must agree as well, because 1 == True.
     if (
         label is None
