@@ -98,6 +98,11 @@ def test_allowed_values_limit_every_rule(read):
     assert [answer(model, {"k": k, "x": x}) for k, x in rows] == [1, 1, None, None, None, None]
 
 
+def test_the_entries_beat_a_type_that_was_left_as_string(read):
+    with pytest.warns(tr.Notice, match="has the type string, but is tested and read as a number"):
+        assert answer(read(dmn_text([("< 5", "1")], ["x:string"])), {"x": 4.0}) == 1
+
+
 def test_two_inputs_may_test_one_column(read):
     model = read(dmn_text([("> 1", "< 3", "7")], ["x", "x"]), otherwise=0)
     assert model.predict([{"x": own} for own in (1, 2, 3)]).tolist() == [0, 7, 0]
@@ -157,7 +162,6 @@ TIED = [("< 2", '"a"', "1"), ("< 3", '"a"', "2")]
         (dmn_text(TIED, hit_policy="ANY", outputs=["y", "z"]), "rules 1 and 2 both"),
         (dmn_text([("< limit", "1")]), "rule 1, input 'x': '< limit' is not a FEEL test"),
         (dmn_text([("1", "1"), ('"a"', "2")]), "rule 2, input 'x': 'x' is a number"),
-        (dmn_text([("< 5", "1")], ["x:string"]), "the input is a string"),
         (dmn_text([('< "b"', "1")]), "< does not apply"),
         (dmn_text([("9007199254740993", "1")]), "does not fit a float64"),
         (dmn_text([("1", "x * 2")]), r"rule 1, output 'y': 'x \* 2' is not one constant"),
@@ -206,8 +210,6 @@ def test_the_command_line(cli):
 
 
 CASES = Path(__file__).parents[2] / "shared" / "dmn"
-if not CASES.exists():
-    CASES = Path("/work/shared/dmn")
 
 
 def typed(node):

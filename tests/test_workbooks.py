@@ -218,6 +218,13 @@ def test_the_visible_sheets_alone_hold_every_decision(book, read):
     assert loans().diff(back).equivalent and len(uncounted(back)) == 4
 
 
+def test_text_that_is_both_a_value_and_a_list_is_refused(book, read):
+    book["Features"]["C7"] = 'category {"basic", "a", "b", "a, b"}'
+    book["Rules"]["E3"] = "a, b"
+    with pytest.raises(tr.TreerulesError, match="E3: 'a, b' could be one value or several"):
+        read(book)
+
+
 def test_a_table_made_by_hand(read):
     book = openpyxl.Workbook()
     for row in [("age", "plan", "Fee"), ("< 18, > 65", "basic", 0), ("[18..65]", None, 9.5)]:

@@ -13,7 +13,7 @@ from treerules.exporters.decision_tables.feel_names import (
     is_feel_name,
     score_names,
 )
-from treerules.exporters.decision_tables.table import decision_table, require_few_bytes
+from treerules.exporters.decision_tables.table import decision_table, note_of, require_few_bytes
 from treerules.exporters.exporter import Exporter
 from treerules.model.features import Feature, Kind, Value
 from treerules.model.language.checksum import STALE, has_stale_counts
@@ -84,7 +84,7 @@ def write_dmn(model: RuleModel) -> str:
         inputs=[_Clause(names[f.name], f.name, _type_of(f)) for f in ruleset.used_features],
         outputs=outputs,
         defaults=results(rows.pop()[0]) if has_default else None,
-        rows=[(cells, results(rule)) for rule, cells in rows],
+        rows=[(note_of(rule), cells, results(rule)) for rule, cells in rows],
     )
     require_few_bytes(len(text.encode()))
     return text

@@ -50,7 +50,7 @@ def decision_table(model: RuleModel, spell: SpellCell) -> DecisionTable:
 
 def note_of(rule: Rule) -> str:
     comments = filter(None, (*rule.source.comments_before, rule.source.comment_after))
-    return " ".join(" ".join(comment[1:] for comment in comments).split())
+    return visible(" ".join(" ".join(comment[1:] for comment in comments).split()))
 
 
 def require_few_cells(n_rows: int, n_columns: int, what: str = "the table") -> None:

@@ -105,7 +105,9 @@ class _Survey:
             case "v" if self._cell.get("t") == "s":
                 self.uses[int(self._value or 0)] += 1
             # Such a cell would be read as empty, which means any value.
-            case "c" if self._has_formula and not self._value and self._cell.get("t") != "str":
+            case "c" if (
+                self._has_formula and not self._value.strip() and self._cell.get("t") != "str"
+            ):
                 raise TreerulesError(
                     f"{self.path}: the formula in {self._cell.get('r')} was never calculated; "
                     "type its value, or save the workbook from a spreadsheet program"

@@ -59,18 +59,21 @@ def read_table(path: str, decision: str | None) -> DmnTable:
         raise TreerulesError(f"{path}: the table has no output; add one")
     types, name = _Types(root, owner), _name(owner)
     language = root.get("expressionLanguage", "feel")
+    rows = [
+        _rule(own, len(inputs), len(outputs), language, f"{path}, rule {at}")
+        for at, own in enumerate(rules, 1)
+    ]
+    tested = {at for row in rows for at, text in enumerate(row.tests) if text not in ("", "-")}
+    fallbacks = [name] if len(outputs) == 1 else [f"output {at + 1}" for at in range(len(outputs))]
     return DmnTable(
         name,
         table.get("hitPolicy", "UNIQUE"),
-        [_input(own, types, f"{path}, input {at}") for at, own in enumerate(inputs, 1)],
         [
-            _output(own, types, name if len(outputs) == 1 else f"output {at}")
-            for at, own in enumerate(outputs, 1)
+            _input(own, at in tested, types, f"{path}, input {at + 1}")
+            for at, own in enumerate(inputs)
         ],
-        [
-            _rule(own, len(inputs), len(outputs), language, f"{path}, rule {at}")
-            for at, own in enumerate(rules, 1)
-        ],
+        [_output(own, types, fallback) for own, fallback in zip(outputs, fallbacks, strict=True)],
+        rows,
         owner.findtext("extensionElements/exported", ""),
     )
 
@@ -79,8 +82,8 @@ def _name(element: Element) -> str:
     return element.get("name") or element.get("id") or "decision"
 
 
-def _text(element: Element, child: str = ".") -> str:
-    return element.findtext(f"{child}/text", "").strip()
+def _text(element: Element, child: str = "") -> str:
+    return element.findtext(f"{child}/text" if child else "text", "").strip()
 
 
 def _chosen(root: Element, wanted: str | None, path: str) -> tuple[Element, Element]:
@@ -150,14 +153,14 @@ def _unprefixed(reference: str) -> str:
     return re.split("[:}]", reference.strip())[-1]
 
 
-def _input(clause: Element, types: _Types, place: str) -> DmnClause:
-    # Camunda's editor leaves the expression empty until one is typed.
-    expression = _text(clause, "inputExpression")
-    name = expression or clause.get("camunda:inputVariable") or clause.get("label")
-    if not name:
-        raise TreerulesError(f"{place} has no expression; give it the name of a column")
+def _input(clause: Element, is_tested: bool, types: _Types, place: str) -> DmnClause:
+    # Camunda's editor leaves the expression empty until one is typed, and once wrote ${name}.
+    expression = re.sub(r"^\$\{(\w+)\}$", r"\1", _text(clause, "inputExpression"))
+    name = expression or clause.get("camunda:inputVariable") or clause.get("label", "")
     is_name = is_feel_name(name) and not re.search(r"[-/]| (and|or|in) ", name)
-    if expression and not (is_name or name in types.variables):
+    if is_tested and not name:
+        raise TreerulesError(f"{place} has no expression; give it the name of a column")
+    if is_tested and expression and not (is_name or name in types.variables):
         raise TreerulesError(
             f"{place}: {excerpt(name)} is an expression, but a rule tests one column; compute "
             "it beforehand, and put that column's name here"
@@ -184,8 +187,4 @@ def _rule(rule: Element, n_inputs: int, n_outputs: int, language: str, place: st
         if "feel" not in own.lower():
             raise TreerulesError(f"{place} is written in {excerpt(own)}; rewrite it in FEEL")
     notes = [rule.findtext("description", ""), *map(_text, rule.findall("annotationEntry"))]
-    return DmnRule(_texts(tests), _texts(results), " ".join(notes))
-
-
-def _texts(entries: list[Element]) -> list[str]:
-    return [entry.findtext("text", "").strip() for entry in entries]
+    return DmnRule([*map(_text, tests)], [*map(_text, results)], " ".join(notes))

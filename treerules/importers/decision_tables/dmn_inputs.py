@@ -5,12 +5,12 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
+from treerules.common.errors import notify
 from treerules.exporters.decision_tables.cells import raw_feature, spell_raw_cell
 from treerules.importers.decision_tables.cell_syntax import (
     ANYTHING,
     CellMistake,
     CellTests,
-    excerpt,
     in_cell,
     parse_cell,
 )
@@ -19,7 +19,6 @@ from treerules.importers.decision_tables.conditions import (
     both,
     category_of,
     inferred_feature,
-    kind_of,
     pieces_of,
 )
 from treerules.importers.decision_tables.dmn_document import DmnClause
@@ -32,7 +31,6 @@ _KINDS = {
     **dict.fromkeys(("date", "dateTime", "date and time"), (Kind.DATE, Kind.TIMESTAMP)),
     "string": (Kind.CATEGORY,),
     "boolean": (Kind.BOOLEAN,),
-    "list": (),
 }
 
 
@@ -53,17 +51,14 @@ class _Entries(NamedTuple):
 
 def _parsed(clause: DmnClause, texts: Sequence[str], path: str) -> _Entries:
     entries = _Entries([*texts, clause.listed, clause.typed], {})
-    kinds = _KINDS.get(clause.type, tuple(Kind))
     # Allowed values come first, since their order is the one to declare.
     for at in (-2, -1, *range(len(texts))):
         if (text := entries.texts[at]) not in entries.parsed:
             row = f"rule {at + 1}" if at >= 0 else "allowed values"
             with in_cell(place := f"{path}, {row}, input {clause.name!r}"):
                 tests = parse_cell(text, is_feel=True)
-                for odd in (own for own in tests.constants if kind_of(own) not in kinds):
-                    raise CellMistake(
-                        f"the input is a {clause.type}, but {excerpt(odd)} is not; change one"
-                    )
+                if clause.type == "list" and tests != ANYTHING:
+                    raise CellMistake("the input is a list, but a rule tests one value; replace it")
             entries.parsed[text] = tests, place
     return entries
 
@@ -75,7 +70,13 @@ def read_column(
     each = [_parsed(clause, texts, path) for clause, texts in clauses]
     every = [tests for entries in each for tests, _ in entries.parsed.values()]
     first = clauses[0][0]
-    feature = inferred_feature(first.name, every, next(iter(_KINDS.get(first.type, ())), None))
+    kinds = _KINDS.get(first.type, ())
+    feature = inferred_feature(first.name, every, next(iter(kinds), None))
+    # Camunda's editor makes each new input a string, and people leave it so.
+    if kinds and feature.kind not in kinds:
+        notify(
+            f"{path}: {first.name!r} has the type {first.type}, but is tested and read as a {feature.kind}"
+        )
     if known is not None:
         feature = _as_known(feature, every, raw_feature(known))
     cells: list[Pieces] = [None] * len(clauses[0][1])

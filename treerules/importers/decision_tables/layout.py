@@ -103,8 +103,9 @@ def _feature_called(name: str, declared: Collection[str] | None, is_needed: bool
 
 
 def _spread_merges(layout: SheetLayout) -> None:
-    """Gives each row of a merged cell the value that it shows. A banner is emptied."""
+    """Gives each row of a merged cell the value that it shows. A banner holds no rule."""
     sheet, n_cells = layout.sheet, 0
+    of_rule = {*layout.features.values(), layout.own["prediction"]}
     deciding = {*layout.features.values(), *layout.own.values()}
     for (first, left), (last, right) in sheet.merges:
         rows = sheet.rows[max(first, layout.top + 1) : last + 1]
@@ -114,13 +115,11 @@ def _spread_merges(layout: SheetLayout) -> None:
         if not rows or not (covered := deciding.intersection(columns)):
             continue
         shown = sheet.rows[first][left]
-        is_banner = covered >= {*layout.features.values(), layout.own["prediction"]}
         with in_cell(sheet.place(first, left)):
             if first <= layout.top:
                 raise CellMistake("a heading is merged with the rows below it; unmerge them")
-            if len(columns) > 1 and typed_text(shown) not in ("", "-"):
-                if not is_banner or left in layout.features.values() or len(covered) < 2:
-                    raise CellMistake("this is merged across columns; unmerge it and fill each")
-                shown = ""
+            is_across = len(columns) > 1 and typed_text(shown) not in ("", "-")
+            if is_across and (left in of_rule or not covered >= of_rule):
+                raise CellMistake("this is merged across columns; unmerge it and fill each")
         for row in rows:
-            row[columns.start : columns.stop] = [shown] * len(columns)
+            row[left : columns.stop] = [shown, *["" if is_across else shown] * (len(columns) - 1)]

@@ -37,11 +37,14 @@ def condition_in(value: Any, feature: Feature) -> Pieces:
             "point and no separators, and a list has a space after each comma"
         )
     try:
-        pieces = pieces_of(tests_in(value), feature)
+        pieces = pieces_of(tests := tests_in(value), feature)
     except CellMistake:
         if (category := _text_meant(value, feature.codes)) is None:
             raise
         pieces = pieces_of(CellTests(((("=", category),),)), feature)
+    else:
+        if text in feature.codes and len(tests.alternatives) > 1 and '"' not in text:
+            raise CellMistake(f"{excerpt(text)} could be one value or several; use double quotes")
     if pieces == ():
         raise CellMistake(f"no value passes {excerpt(text)}; correct it, or delete the row")
     return pieces

@@ -11,10 +11,13 @@ from xlsxwriter.utility import xl_rowcol_to_cell
 from treerules.common.errors import LimitError, TreerulesError
 from treerules.common.files import read_bytes
 from treerules.exporters.decision_tables.cells import spell_literal
-from treerules.exporters.decision_tables.table import MAX_TABLE_BYTES, MAX_TABLE_CELLS
+from treerules.exporters.decision_tables.table import MAX_TABLE_BYTES, require_few_bytes
 from treerules.importers.decision_tables.archive import require_harmless
 from treerules.importers.decision_tables.cell_syntax import CellMistake, parse_constant
 
+MAX_SHEETS = 100
+# The least XML that a cell with a value takes.
+_CELL_BYTES = len("<c><v></v></c>")
 Corner = tuple[int, int]
 
 
@@ -37,20 +40,23 @@ def address(row: int, column: int) -> str:
 def read_sheets(path: str) -> list[Sheet]:
     content = read_bytes(path, MAX_TABLE_BYTES)
     require_harmless(content, path)
-    sheets, n_cells = [], 0
+    sheets, size = [], 0
     try:
         with CalamineWorkbook.from_filelike(io.BytesIO(content)) as book:
-            for name in (
-                own.name for own in book.sheets_metadata if own.typ == SheetTypeEnum.WorkSheet
-            ):
+            names = [own.name for own in book.sheets_metadata if own.typ == SheetTypeEnum.WorkSheet]
+            if not 0 < len(names) <= MAX_SHEETS:
+                raise LimitError(f"{path} has {len(names):,} sheets; keep from 1 to {MAX_SHEETS}")
+            for name in names:
                 own = book.get_sheet_by_name(name, load_merged_cells=True)
                 rows = own.to_python(skip_empty_area=False, preserve_errors=True)
                 sheets.append(Sheet(path, name, rows, own.merged_cell_ranges))
-                if (n_cells := n_cells + sum(map(len, rows))) > 3 * MAX_TABLE_CELLS:
-                    raise LimitError(
-                        f"the sheets of {path} span over {3 * MAX_TABLE_CELLS:,} cells, which is "
-                        "the limit; remove those that are not needed"
-                    )
+                # Each sheet is within the limits, but many may be sparse, or be the same XML.
+                size += sum(
+                    _CELL_BYTES + len(c) if isinstance(c, str) else _CELL_BYTES
+                    for r in rows
+                    for c in r
+                )
+                require_few_bytes(size, path)
     except CalamineError as error:
         raise TreerulesError(
             f"cannot read {path} as a workbook ({error}); save it as .xlsx"

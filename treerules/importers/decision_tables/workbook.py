@@ -41,12 +41,14 @@ _ANY_ORDER, _OTHERWISE = (1, Decimal()), (2, Decimal())
 
 def read_workbook(path: str, outcome: str | None) -> RuleModel:
     sheets = {sheet.name: sheet for sheet in read_sheets(path)}
-    if not sheets:
-        raise TreerulesError(f"{path} has no sheet of cells; add the table")
     declaring, recording = sheets.get(headings.FEATURES_SHEET), sheets.get(headings.RECORD_SHEET)
     lines = (str(row[0]) for row in recording.rows[1:]) if recording else ()
     record = read_record("\n".join(lines), path)
     header = read_header(declaring) if declaring else record and record.header
+    if header and not declaring:
+        notify(
+            f"{path} has no sheet {headings.FEATURES_SHEET!r}, so the exported features were taken"
+        )
     declared = header.feature_named if header else None
     body = _Body(find_layout(list(sheets.values()), outcome or "prediction", declared))
     header = header or body.inferred_header()
