@@ -142,8 +142,8 @@ def test_a_file_of_version_1_1_with_prefixes_types_and_several_decisions(read):
     scripted = CAMUNDA.replace("<dmn:inputEntry>", '<dmn:inputEntry expressionLanguage="juel">')
     with pytest.raises(tr.TreerulesError, match="rule 1 is written in 'juel'"):
         read(scripted, decision="ship")
-    with pytest.raises(tr.TreerulesError, match="input 1: 'a - b' is an expression"):
-        read(CAMUNDA.replace("order.size", "a - b"), decision="ship")
+    with pytest.raises(tr.TreerulesError, match="input 2: 'a - b' is an expression"):
+        read(CAMUNDA.replace("<dmn:text/>", "<dmn:text>a - b</dmn:text>"), decision="ship")
 
 
 TIED = [("< 2", '"a"', "1"), ("< 3", '"a"', "2")]

@@ -52,7 +52,7 @@ def drools(tmp_path_factory):
 
 
 def feel(value):
-    """Written apart from the exporter. JSON has no dates, and Drools reads its numbers as doubles."""
+    """As FEEL, since JSON has no dates. Written apart from the exporter."""
     if isinstance(value, float):
         # FEEL has no infinity, so a number past the greatest float stands for it.
         exact = Decimal(repr(value).replace("inf", "1e309"))

@@ -268,7 +268,7 @@ def test_a_small_file_that_unpacks_to_too_much_is_refused(read):
     book = io.BytesIO()
     with xlsxwriter.Workbook(book) as writing:
         writing.add_worksheet().write_column(0, 0, ["x" * 32_000] * 4_000)
-    with pytest.raises(tr.LimitError, match="the text in .* 100 MB"):
+    with pytest.raises(tr.LimitError, match=r"the text in .* 100 MB"):
         read(book.getvalue())
     with pytest.raises(tr.TreerulesError, match=r"save it as \.xlsx"):
         read(b"rule,prediction")
@@ -290,5 +290,6 @@ def test_a_round_trip_survives_libreoffice(credit, tmp_path):
     saving = ["--headless", "--convert-to", "xlsx", "--outdir", tmp_path / "saved"]
     subprocess.run(["soffice", profile, *saving, *tmp_path.glob("*.xlsx")], check=True, timeout=120)
     for at, model in enumerate(models):
-        assert (saved := tmp_path / "saved" / f"{at}.xlsx").read_bytes() != model.to_xlsx()
+        saved = tmp_path / "saved" / f"{at}.xlsx"
+        assert saved.read_bytes() != model.to_xlsx()
         assert_same(model, tr.from_xlsx(saved))

@@ -79,7 +79,8 @@ def dmn_text(rows, inputs=("x",), hit_policy="UNIQUE", outputs=("y",), version="
         tags = ["inputEntry"] * len(inputs) + ["outputEntry"] * len(outputs)
         table += f"<rule>{''.join(map(child, tags, row))}</rule>"
     return (
-        f'<definitions xmlns="https://www.omg.org/spec/DMN/{version}/MODEL/" name="m" namespace="n">'
+        f'<definitions xmlns="https://www.omg.org/spec/DMN/{version}/MODEL/" name="m" '
+        'namespace="n">'
         f'{data}<decision id="d" name="d"><variable name="d"/>{needs}'
         f'<decisionTable hitPolicy="{hit_policy}">{table}</decisionTable></decision></definitions>'
     )

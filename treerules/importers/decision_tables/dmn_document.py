@@ -157,6 +157,10 @@ def _input(clause: Element, is_tested: bool, types: _Types, place: str) -> DmnCl
     # Camunda's editor leaves the expression empty until one is typed, and once wrote ${name}.
     expression = re.sub(r"^\$\{(\w+)\}$", r"\1", _text(clause, "inputExpression"))
     name = expression or clause.get("camunda:inputVariable") or clause.get("label", "")
+    reference = next((own.get("typeRef", "") for own in clause.findall("inputExpression")), "")
+    kind, typed = types.of(reference, name)
+    listed = _text(clause, "inputValues")
+    is_tested = is_tested or bool(listed or typed)
     is_name = is_feel_name(name) and not re.search(r"[-/]| (and|or|in) ", name)
     if is_tested and not name:
         raise TreerulesError(f"{place} has no expression; give it the name of a column")
@@ -165,9 +169,7 @@ def _input(clause: Element, is_tested: bool, types: _Types, place: str) -> DmnCl
             f"{place}: {excerpt(name)} is an expression, but a rule tests one column; compute "
             "it beforehand, and put that column's name here"
         )
-    reference = next((own.get("typeRef", "") for own in clause.findall("inputExpression")), "")
-    kind, typed = types.of(reference, name)
-    return DmnClause(name, kind, _text(clause, "inputValues"), typed)
+    return DmnClause(name, kind, listed, typed)
 
 
 def _output(clause: Element, types: _Types, fallback: str) -> DmnClause:

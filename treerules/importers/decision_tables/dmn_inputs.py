@@ -75,7 +75,8 @@ def read_column(
     # Camunda's editor makes each new input a string, and people leave it so.
     if kinds and feature.kind not in kinds:
         notify(
-            f"{path}: {first.name!r} has the type {first.type}, but is tested and read as a {feature.kind}"
+            f"{path}: {first.name!r} has the type {first.type}, but is tested and read "
+            f"as a {feature.kind}"
         )
     if known is not None:
         feature = _as_known(feature, every, raw_feature(known))
