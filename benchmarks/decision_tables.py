@@ -32,8 +32,7 @@ if __name__ == "__main__":
             for to, read in (("xlsx", tr.from_xlsx), ("dmn", tr.from_dmn)):
                 _, writing = timed(model.export, to, path := Path(folder, f"table.{to}"))
                 back, reading = timed(read, path)
+                assert model.n_rules == n_rules
                 assert back.fingerprint == model.fingerprint
                 size = path.stat().st_size / 1e6
-                print(
-                    f"{model.n_rules:,} {to}: out {writing:.2f} s, in {reading:.2f} s, {size:.2f} MB"
-                )
+                print(f"{n_rules:,} {to}: out {writing:.2f} s, in {reading:.2f} s, {size:.2f} MB")

@@ -42,6 +42,14 @@ def test_the_cells_alone_hold_every_decision(read):
     assert "=In arrears" in {rule.because for rule in bare.ruleset.rules}
 
 
+@pytest.mark.parametrize(
+    "rules", ['otherwise: "b"', 'rule r: if x > 1 then "a" [1, 2]\notherwise: "b"']
+)
+def test_an_otherwise_that_cannot_be_the_default_comes_back(rules, read):
+    model = tr.parse(f'treerules 2\ntarget y: 0, 1\nactions "a", "b"\nfeature x: number\n{rules}')
+    assert read(model.to_dmn()).fingerprint == model.fingerprint
+
+
 def test_the_hit_policy_follows_the_form(churn):
     assert 'hitPolicy="UNIQUE"' in churn.to_dmn()
     assert 'hitPolicy="FIRST"' in loans().to_dmn()
@@ -92,7 +100,7 @@ def test_hit_policies(rows, hit_policy, output, expected, read):
 
 def test_allowed_values_limit_every_rule(read):
     text = dmn_text([("-", "not(5)", "1")], ['k:string:"a","b"', "x:number:[0..9]"])
-    with pytest.warns(tr.Notice, match="not allowed for: 'k', 'x'"):
+    with pytest.warns(tr.Notice, match="not allowed matches no rule in: 'k', 'x'"):
         model = read(text)
     rows = [("a", 0.0), ("b", 9.0), ("c", 1.0), (None, 1.0), ("a", 5.0), ("a", 10.0)]
     assert [answer(model, {"k": k, "x": x}) for k, x in rows] == [1, 1, None, None, None, None]
@@ -142,8 +150,13 @@ def test_a_file_of_version_1_1_with_prefixes_types_and_several_decisions(read):
     scripted = CAMUNDA.replace("<dmn:inputEntry>", '<dmn:inputEntry expressionLanguage="juel">')
     with pytest.raises(tr.TreerulesError, match="rule 1 is written in 'juel'"):
         read(scripted, decision="ship")
-    with pytest.raises(tr.TreerulesError, match="input 2: 'a - b' is an expression"):
-        read(CAMUNDA.replace("<dmn:text/>", "<dmn:text>a - b</dmn:text>"), decision="ship")
+
+
+def test_an_expression_becomes_a_column_of_its_own(read):
+    text = CAMUNDA.replace("<dmn:text/>", "<dmn:text>sent + wait</dmn:text>")
+    with pytest.warns(tr.Notice, match=r"computed beforehand: 'sent \+ wait'"):
+        model = read(text, decision="ship")
+    assert answer(model, {"order.size": "S", "sent + wait": date(2024, 1, 1)}) == "air"
 
 
 TIED = [("< 2", '"a"', "1"), ("< 3", '"a"', "2")]

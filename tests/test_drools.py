@@ -84,7 +84,7 @@ def run(drools, text, rows):
     return [own for (own,) in results]
 
 
-@pytest.mark.parametrize("seed", [None, *both_forms(20)])
+@pytest.mark.parametrize("seed", [None, *both_forms(30)])
 def test_drools_gives_our_answers(seed, drools):
     model = loans() if seed is None else random_model(seed)
     ruleset, rows = model.ruleset, probe_rows(model.ruleset, random.Random(0), per_rule=4)
@@ -94,8 +94,8 @@ def test_drools_gives_our_answers(seed, drools):
         assert result, row
         outcome = result.pop("prediction")
         outcome = float(outcome) if ruleset.target.is_number else outcome
-        said = outcome, result.pop("rule"), result.pop("reason", None)
-        assert said == (rule.outcome, rule.name, rule.because), row
+        said = outcome, result.pop("rule"), result.pop("reason", "")
+        assert said == (rule.outcome, rule.name, rule.because or ""), row
         if result:
             assert [result[name] for name in score_names(ruleset.target)] == scores(
                 rule, ruleset.target

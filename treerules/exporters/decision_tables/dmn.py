@@ -67,10 +67,15 @@ def write_dmn(model: RuleModel) -> str:
 
     def results(rule: Rule) -> list[Value]:
         scores = rule.scores(target) or [None] * len(scored)
-        return [rule.outcome, rule.name, *[rule.because] * has_reasons, *scores][: len(outputs)]
+        return [rule.outcome, rule.name, *[rule.because or ""] * has_reasons, *scores][
+            : len(outputs)
+        ]
 
-    # Under UNIQUE, a row that matches everything would overlap every other.
-    has_default = rows[-1][0].is_otherwise and not ruleset.n_ordered and len(rows) > 1
+    # Under UNIQUE, a row that matches everything would overlap every other, so `otherwise` is the
+    # default. Drools fails on a default with a null in it, which leaves only FIRST.
+    last, _ = rows[-1]
+    has_rest = last.is_otherwise and len(rows) > 1
+    is_first = bool(ruleset.n_ordered) or (has_rest and None in results(last))
     taken = [*names.values(), "date"]
     is_free = is_feel_name(target.name) and target.name not in taken
     text = _TEMPLATES.render(
@@ -80,10 +85,10 @@ def write_dmn(model: RuleModel) -> str:
         caution=STALE if has_stale_counts(model) else None,
         record=record,
         decision=target.name if is_free else as_feel_name(target.name, taken),
-        hit_policy="FIRST" if ruleset.n_ordered else "UNIQUE",
+        hit_policy="FIRST" if is_first else "UNIQUE",
         inputs=[_Clause(names[f.name], f.name, _type_of(f)) for f in ruleset.used_features],
         outputs=outputs,
-        defaults=results(rows.pop()[0]) if has_default else None,
+        defaults=results(rows.pop()[0]) if has_rest and not is_first else None,
         rows=[(note_of(rule), cells, results(rule)) for rule, cells in rows],
     )
     require_few_bytes(len(text.encode()))

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from treerules.common.errors import notify
 from treerules.exporters.decision_tables.feel_names import input_names
+from treerules.importers.decision_tables.cell_syntax import excerpt
 from treerules.importers.decision_tables.dmn_document import DmnTable, read_table
 from treerules.importers.decision_tables.dmn_inputs import (
     InputColumn,
@@ -42,8 +43,11 @@ def read_dmn(path: str, options: DmnOptions) -> RuleModel:
         for at, rule in enumerate(given)
         if rule is not None
     ]
-    limited = (repr(column.feature.name) for column in columns if column.is_limited)
-    notify_of(path, "as DMN says, no rule matches a value that is not allowed for", limited)
+    limited = [repr(column.feature.name) for column in columns if column.is_limited]
+    fate = "gets the default, where Drools gives an error," if output.default else "matches no rule"
+    notify_of(path, f"a value that is not allowed {fate} in", limited)
+    computed = (excerpt(own.name) for own in table.inputs if own.is_computed)
+    notify_of(path, "the rules need a column with this name, computed beforehand", computed)
     notify_of(path, "left out, as no row matches", (row.place for row in rows if () in row.cells))
     numbers = {f"rule {at + 1}": at for at in range(len(given))}
     split = rules_of(rows, path)
@@ -105,7 +109,7 @@ def _with_record(new: Ruleset, record: RuleModel, places: Sequence[str]) -> Rule
     twins = twins_in(old, new)
     was = sorted(old.rules, key=lambda rule: rule.is_otherwise)
     # FIRST does not say which of the rules were free of order, but unchanged ones still are.
-    if twins == was and old.n_ordered and new.rules[0].is_ordered:
+    if twins == was and (new.n_ordered or len(was) == 1):
         rules = (
             replace(rule, is_ordered=twin.is_ordered, is_otherwise=twin.is_otherwise)
             for rule, twin in zip(new.rules, was, strict=True)

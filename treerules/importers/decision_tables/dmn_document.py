@@ -23,6 +23,7 @@ class DmnClause(NamedTuple):
     listed: str
     typed: str
     default: str = ""
+    is_computed: bool = False
 
 
 class DmnRule(NamedTuple):
@@ -160,16 +161,11 @@ def _input(clause: Element, is_tested: bool, types: _Types, place: str) -> DmnCl
     reference = next((own.get("typeRef", "") for own in clause.findall("inputExpression")), "")
     kind, typed = types.of(reference, name)
     listed = _text(clause, "inputValues")
-    is_tested = is_tested or bool(listed or typed)
-    is_name = is_feel_name(name) and not re.search(r"[-/]| (and|or|in) ", name)
-    if is_tested and not name:
+    if not name and (is_tested or listed):
         raise TreerulesError(f"{place} has no expression; give it the name of a column")
-    if is_tested and expression and not (is_name or name in types.variables):
-        raise TreerulesError(
-            f"{place}: {excerpt(name)} is an expression, but a rule tests one column; compute "
-            "it beforehand, and put that column's name here"
-        )
-    return DmnClause(name, kind, listed, typed)
+    is_name = is_feel_name(name) and not re.search(r"[-/]| (and|or|in) ", name)
+    is_computed = is_tested and bool(expression) and not (is_name or name in types.variables)
+    return DmnClause(name, kind, listed, typed, is_computed=is_computed)
 
 
 def _output(clause: Element, types: _Types, fallback: str) -> DmnClause:
