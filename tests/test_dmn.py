@@ -98,6 +98,12 @@ def test_hit_policies(rows, hit_policy, output, expected, read):
     assert [answer(model, {"x": x}) for x in (5.0, 15.0, 25.0, None)] == expected
 
 
+def test_a_tie_that_a_higher_priority_hides_is_no_conflict(read):
+    rows = [("< 2", '"b"', "1"), ("< 3", '"b"', "2"), ("< 2", '"a"', "3")]
+    model = read(dmn_text(rows, hit_policy="PRIORITY", outputs=['z:"a","b"', "y"]), column="y")
+    assert [answer(model, {"x": x}) for x in (1.0, 2.0)] == [3, 2]
+
+
 def test_allowed_values_limit_every_rule(read):
     text = dmn_text([("-", "not(5)", "1")], ['k:string:"a","b"', "x:number:[0..9]"])
     with pytest.warns(tr.Notice, match="not allowed matches no rule in: 'k', 'x'"):
@@ -153,7 +159,7 @@ def test_a_file_of_version_1_1_with_prefixes_types_and_several_decisions(read):
 
 
 def test_an_expression_becomes_a_column_of_its_own(read):
-    text = CAMUNDA.replace("<dmn:text/>", "<dmn:text>sent + wait</dmn:text>")
+    text = CAMUNDA.replace("<dmn:text/>", "<dmn:text>sent + wait</dmn:text>", 1)
     with pytest.warns(tr.Notice, match=r"computed beforehand: 'sent \+ wait'"):
         model = read(text, decision="ship")
     assert answer(model, {"order.size": "S", "sent + wait": date(2024, 1, 1)}) == "air"
@@ -185,6 +191,8 @@ TIED = [("< 2", '"a"', "1"), ("< 3", '"a"', "2")]
         (dmn_text([]), "no rule"),
         (dmn_text([("1,3,5,7",) * 9 + ("1",)], "abcdefghi"), "the limit is 100,000"),
         ("<definitions/>", "no decision whose logic is a decision table"),
+        (dmn_text([("1" * 200_001, "1")]), "the limit for a cell is 200,000"),
+        (dmn_text([("1," * 1000 + "1", "1")]), "the limit is 1,000 values"),
         ("<html/>", "is not DMN"),
         ("<definitions>", "cannot read .* as XML"),
         ('<?xml version="1.0" encoding="x"?><definitions/>', "cannot read .* as XML"),

@@ -10,11 +10,13 @@ import zlib
 from collections import Counter
 from zipfile import BadZipFile, ZipFile
 
+from xlsxwriter.utility import xl_rowcol_to_cell
+
 from treerules.common.errors import TreerulesError
 from treerules.exporters.decision_tables.table import require_few_bytes, require_few_cells
 from treerules.importers.decision_tables.safe_xml import local, require_few_tags, scan_xml
 
-_ADDRESS = re.compile(r"([A-Za-z]{1,3})([0-9]{1,7})")
+_ADDRESS = re.compile(r"([A-Za-z]{1,3})([1-9][0-9]{0,6})")
 
 
 def require_harmless(content: bytes, path: str) -> None:
@@ -72,19 +74,23 @@ class _Survey:
                 if "r" in attributes:
                     self._move_to(attributes["r"])
             case "v" | "is":
-                if self._row > self._n_rows or self._column > self._n_columns:
+                if self._column and (self._row > self._n_rows or self._column > self._n_columns):
                     self._n_rows = max(self._n_rows, self._row)
                     self._n_columns = max(self._n_columns, self._column)
-                    what = f"a sheet of {self.path}, with its cell {self._cell.get('r', '')},"
+                    what = f"{self.path}: the sheet with a value in {self._address}"
                     require_few_cells(self._n_rows, self._n_columns, what)
             case "f":
                 self._has_formula = True
             case "row":
-                self._row, self._column = int(attributes.get("r", self._row + 1)), 0
+                self._row, self._column = max(int(attributes.get("r", self._row + 1)), 1), 0
             case "si":
                 self._shared += 1
             case "sst":
                 require_few_tags(int(attributes.get("uniqueCount", 0)), self.path)
+
+    @property
+    def _address(self) -> str:
+        return str(xl_rowcol_to_cell(self._row - 1, self._column - 1))
 
     def _move_to(self, address: str) -> None:
         if not (found := _ADDRESS.fullmatch(address)):
@@ -109,6 +115,6 @@ class _Survey:
                 self._has_formula and not self._value.strip() and self._cell.get("t") != "str"
             ):
                 raise TreerulesError(
-                    f"{self.path}: the formula in {self._cell.get('r')} was never calculated; "
+                    f"{self.path}: the formula in {self._address} was never calculated; "
                     "type its value, or save the workbook from a spreadsheet program"
                 )

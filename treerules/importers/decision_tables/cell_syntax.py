@@ -13,7 +13,7 @@ from lark import Lark, Token, UnexpectedInput
 
 from treerules.common.errors import TreerulesError
 
-MAX_CELL_CHARACTERS = 1_000_000
+MAX_CELL_CHARACTERS = 200_000
 _NOT_FEEL = {"CURLY_TEXT", "BARE_MOMENT", "INFINITY", "WORD"}
 _OPERATORS = {"≤": "<=", "≥": ">=", "≠": "!=", "<>": "!="}
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t", '"': '"', "'": "'", "\\": "\\"}

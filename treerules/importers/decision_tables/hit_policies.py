@@ -1,8 +1,8 @@
 """DMN's ways to choose among the rules that match, as an order of rules."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
-from itertools import groupby
 
 from treerules.common.errors import TreerulesError
 from treerules.importers.decision_tables.cell_syntax import (
@@ -13,6 +13,8 @@ from treerules.importers.decision_tables.cell_syntax import (
     parse_constant,
 )
 from treerules.importers.decision_tables.dmn_document import DmnTable
+from treerules.model.algebra.axes import atoms_in
+from treerules.model.algebra.boxes import intersection
 from treerules.model.algebra.coverage import Coverage
 from treerules.model.language.spelling import spell_row
 from treerules.model.rules import Rule, Ruleset
@@ -35,18 +37,14 @@ def in_firing_order(table: DmnTable, ruleset: Ruleset, origins: Sequence[int]) -
     rules, path = list(zip(ruleset.rules, origins, strict=True)), ruleset.path
     if table.hit_policy == "UNIQUE":
         return rules
+    if table.hit_policy == "FIRST":
+        return _ordered(rules)
     if table.hit_policy == "ANY":
-        if not _overlap(ruleset, [], rules, lambda own: _results(table, own[1])):
-            return rules
-    elif table.hit_policy == "PRIORITY":
-        ranks = _ranks(table, path)
-        rules.sort(key=lambda own: ranks[own[1]])
-        above: list[Numbered] = []
-        for _, group in groupby(rules, lambda own: ranks[own[1]]):
-            tied = list(group)
-            if len({rule.outcome for rule, _ in tied}) > 1:
-                _overlap(ruleset, above, tied, lambda own: own[0].outcome)
-            above += _ordered(tied)
+        answers = [_results(table, at) for at in origins]
+        return _ordered(rules) if _ties_meet(ruleset, rules, [0] * len(rules), answers) else rules
+    ranks = _ranks(table, path)
+    rules.sort(key=lambda own: ranks[own[1]])
+    _ties_meet(ruleset, rules, [ranks[at] for _, at in rules], [own.outcome for own, _ in rules])
     return _ordered(rules)
 
 
@@ -64,25 +62,30 @@ def _results(table: DmnTable, at: int) -> Hashable:
     return tuple(map(value, table.rules[at].results))
 
 
-def _overlap(
+def _ties_meet(
     ruleset: Ruleset,
-    above: Sequence[Numbered],
-    tied: Sequence[Numbered],
-    answer: Callable[[Numbered], Hashable],
+    rules: Sequence[Numbered],
+    ranks: Sequence[object],
+    answers: Sequence[Hashable],
 ) -> bool:
-    """Whether tied rules meet on a row that those above leave. There they must answer alike."""
-    rules, answers = [*above, *tied], [*[None] * len(above), *map(answer, tied)]
-    coverage = Coverage.of(replace(ruleset, rules=tuple(rule for rule, _ in rules)))
-    if len(set(answers[len(above) :])) == 1:
-        return coverage.has_overlap
-    for one, other, box in coverage.overlaps():
-        if answers[one] != answers[other]:
-            raise TreerulesError(
-                f"{ruleset.path}: rules {rules[one][1] + 1} and {rules[other][1] + 1} both match "
-                f"{spell_row(coverage.space.example(box))} but give different outputs, and the "
-                "hit policy does not choose between them; change one, or use FIRST"
-            )
-    return coverage.has_overlap
+    """Whether rules of one rank overlap. Where no higher rule fires, they must answer alike."""
+    coverage = Coverage.of(replace(ruleset, rules=tuple(rule for rule, _ in _ordered(rules))))
+    # Sets of rules are masks, so that pairs that agree cost next to nothing.
+    agreeing, first, do_meet = defaultdict[Hashable, int](int), 0, False
+    for at, box in enumerate(coverage.boxes):
+        first = first if ranks[at] == ranks[first] else at
+        met = coverage.search.meeting(box) & coverage.before(at) & ~coverage.before(first)
+        for other in atoms_in(met & ~agreeing[answers[at]]):
+            shared = coverage.free_box(intersection(box, coverage.boxes[other]), first)
+            if shared is not None:
+                raise TreerulesError(
+                    f"{ruleset.path}: rules {rules[other][1] + 1} and {rules[at][1] + 1} both "
+                    f"match {spell_row(coverage.space.example(shared))} but give different "
+                    "outputs, and the hit policy does not choose; change one, or use FIRST"
+                )
+        agreeing[answers[at]] |= 1 << at
+        do_meet |= bool(met)
+    return do_meet
 
 
 def _ranks(table: DmnTable, path: str) -> list[list[int]]:

@@ -11,7 +11,8 @@ from treerules.common.errors import RuleFileError, notify
 from treerules.exporters.decision_tables.cells import ANY, spell_raw_cell
 from treerules.exporters.decision_tables.table import note_of
 from treerules.importers.decision_tables.rows import notify_of
-from treerules.model.conditions import Condition
+from treerules.model.conditions import Condition, Interval
+from treerules.model.features import EXTENT, Feature
 from treerules.model.language.checksum import have_same_conditions, with_stale_counts
 from treerules.model.language.parser import parse_rules
 from treerules.model.rule_model import ORDER_IS_FREE, ORDER_MATTERS, RuleModel
@@ -31,6 +32,14 @@ def read_record(text: str, path: str) -> RuleModel | None:
     return record
 
 
+def _always_holds(condition: Condition, feature: Feature) -> bool:
+    """A table shows such a condition as no condition. Most are told apart at once, by an end."""
+    ends = (condition.low, condition.high) if isinstance(condition, Interval) else ()
+    if any(end and end.position not in EXTENT[feature.kind] for end in ends):
+        return False
+    return spell_raw_cell(condition, feature) == ANY
+
+
 def twins_in(old: Ruleset, new: Ruleset) -> list[Rule | None]:
     """For each new rule, an old one that has the same conditions on the same features."""
     numbers: dict[Condition, int] = {}
@@ -39,7 +48,7 @@ def twins_in(old: Ruleset, new: Ruleset) -> list[Rule | None]:
         number_of = {
             id(c): -1 if c.feature in changed else numbers.setdefault(c, len(numbers))
             for c in ruleset.distinct_conditions
-            if spell_raw_cell(c, ruleset.feature_named[c.feature]) != ANY
+            if not _always_holds(c, ruleset.feature_named[c.feature])
         }
         return [
             frozenset(number_of[id(c)] for c in rule.conditions if id(c) in number_of)
