@@ -214,6 +214,11 @@ def test_no_entity_is_expanded(entity, encoding, tmp_path):
         tr.from_dmn(tmp_path / "t.dmn")
 
 
+@pytest.mark.parametrize("version", ["20180521", "20191111", "20211108", "20230324"])
+def test_later_versions_are_read(version, read):
+    assert answer(read(dmn_text([("< 5", "1")], version=version)), {"x": 4.0}) == 1
+
+
 def test_a_large_file_is_refused_unread(tmp_path):
     with (tmp_path / "t.dmn").open("wb") as file:
         file.truncate(dmn_document.MAX_TABLE_BYTES + 1)
