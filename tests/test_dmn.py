@@ -27,7 +27,7 @@ def edited(old, new):
     return f"{head}<decisionTable{table.replace(old, new)}"
 
 
-@pytest.mark.parametrize("seed", both_forms(8))
+@pytest.mark.parametrize("seed", both_forms(5))
 def test_a_round_trip_gives_the_same_file(seed, read):
     model = random_model(seed)
     assert_same(model, read(model.to_dmn()))

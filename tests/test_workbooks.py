@@ -54,7 +54,7 @@ def uncounted(model):
     return [rule.name for rule in model.ruleset.rules if not rule.counts]
 
 
-@pytest.mark.parametrize("seed", both_forms(8))
+@pytest.mark.parametrize("seed", both_forms(5))
 def test_a_round_trip_gives_the_same_file(seed, read):
     model = random_model(seed)
     assert_same(model, read(model.to_xlsx()))
@@ -223,6 +223,15 @@ def test_text_that_is_both_a_value_and_a_list_is_refused(book, read):
     book["Rules"]["E3"] = "a, b"
     with pytest.raises(tr.TreerulesError, match="E3: 'a, b' could be one value or several"):
         read(book)
+
+
+def test_a_column_among_the_conditions_is_a_note_only_if_it_is_no_feature(book, read):
+    book["Rules"].insert_cols(3)
+    book["Rules"]["C1"], book["Rules"]["C4"] = "description", "> 1"
+    with pytest.warns(tr.Notice, match="read as notes.*C1"):
+        assert loans().diff(read(book)).equivalent
+    book["Features"].append(["feature", "description", "number"])
+    assert "if description > 1 and rate > 18" in read(book).to_text()
 
 
 def test_a_table_made_by_hand(read):

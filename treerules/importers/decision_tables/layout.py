@@ -41,8 +41,10 @@ def find_layout(
                 raise CellMistake(f"two columns are headed {excerpt(text)}; rename one")
             if headings.FIGURE_HEADING.match(text):
                 layout.figures[text] = at
-            elif headings.NOTE_HEADING.match(text):
+            elif headings.NOTE_HEADING.match(text) and (at > last or name not in (declared or ())):
                 layout.notes.append(at)
+                # Among the conditions, "description" may have been meant as one.
+                guessed += [address(top, at)] * (at < last)
             elif fold(text) in headings.OWN_HEADINGS and fold(text) != "prediction":
                 _claim(layout.own, fold(text), at)
             elif text and (feature := _feature_called(name, declared, at < last)) is not None:
@@ -52,7 +54,7 @@ def find_layout(
                 guessed.append(address(top, at))
             else:
                 raise CellMistake("this column has no heading; name its feature, or write note")
-    notify_of(sheet.path, "read as notes, since no feature is named in", guessed)
+    notify_of(sheet.path, "read as notes, and not as features, are the columns under", guessed)
     _spread_merges(layout)
     return layout
 

@@ -62,7 +62,7 @@ def read_workbook(path: str, outcome: str | None) -> RuleModel:
         path, "figures are not read, so ignored", body.other_figures(model.rulesets[0], record)
     )
     if not record or model.rulesets[0] != record.rulesets[0]:
-        notify_if_unsound(model.rulesets[0], places, "a row with the order 'otherwise'")
+        notify_if_unsound(model.rulesets[0], places, "a row with 'otherwise' under 'order'")
     return model
 
 
