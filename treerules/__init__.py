@@ -15,6 +15,7 @@ from treerules.common.errors import (
 if TYPE_CHECKING:
     from treerules.api.auditing import check_sql
     from treerules.api.databases import database
+    from treerules.api.decision_tables import from_dmn, from_xlsx
     from treerules.api.estimators import TreeClassifier as TreeClassifier
     from treerules.api.estimators import TreeRegressor as TreeRegressor
     from treerules.api.importing import from_model, from_sql
@@ -34,8 +35,10 @@ __all__ = [
     "check_sql",
     "database",
     "distill",
+    "from_dmn",
     "from_model",
     "from_sql",
+    "from_xlsx",
     "gains",
     "learn",
     "load",
@@ -48,6 +51,7 @@ _HOMES = {
     **dict.fromkeys(("load", "parse"), "loading"),
     **dict.fromkeys(("learn", "gains", "distill"), "learning"),
     **dict.fromkeys(("from_model", "from_sql"), "importing"),
+    **dict.fromkeys(("from_dmn", "from_xlsx"), "decision_tables"),
     **dict.fromkeys(("TreeClassifier", "TreeRegressor"), "estimators"),
 }
 __version__: str

@@ -2,6 +2,7 @@
 
 from treerules.exporters import tables
 from treerules.exporters.code import java, javascript, python
+from treerules.exporters.decision_tables import dmn, workbook
 from treerules.exporters.pictures import formats as pictures
 from treerules.exporters.sql import exporter as sql
 
@@ -13,6 +14,8 @@ EXPORTERS = {
     "csv": tables.CSV,
     "markdown": tables.MARKDOWN,
     "json": tables.JSON,
+    "xlsx": workbook.XLSX,
+    "dmn": dmn.DMN,
     "svg": pictures.SVG,
     "dot": pictures.DOT,
     "png": pictures.PNG,
