@@ -6,6 +6,8 @@ from typing import Any
 
 from treerules.model.rule_model import RuleModel
 
+COLUMN_HELP = "The output to read, of a decision table or SQL. In SQL also NAME:LINE, or :LINE."
+
 
 @dataclass(frozen=True)
 class Importer:

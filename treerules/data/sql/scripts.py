@@ -12,7 +12,7 @@ from sqlglot import exp
 from sqlglot.errors import TokenError
 from sqlglot.tokenizer_core import Token, TokenType
 
-from treerules.data.sql.dbt import without_dbt
+from treerules.data.sql.dbt import UNCOMPILED, without_dbt
 from treerules.data.sql.dialects import Dialect, dialect_named
 from treerules.data.sql.parsing import (
     Expression,
@@ -103,6 +103,15 @@ class Script:
 
     def line_of(self, token: int) -> int:
         return self.line_at(self.tokens[token].start)
+
+    @cached_property
+    def _uncompiled(self) -> list[int]:
+        return [at for at, token in enumerate(self.tokens) if UNCOMPILED in token.text]
+
+    def first_jinja(self, span: range) -> int | None:
+        """The first of those tokens that only dbt can work out."""
+        after = bisect_right(self._uncompiled, span.start - 1)
+        return next((at for at in self._uncompiled[after : after + 1] if at in span), None)
 
     def statements(self) -> Iterator[range]:
         ends = [at for at, own in enumerate(self.tokens) if own.token_type is TokenType.SEMICOLON]

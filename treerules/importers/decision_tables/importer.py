@@ -3,7 +3,7 @@
 from typing import Annotated, TypedDict
 
 from treerules.common.options import Option
-from treerules.importers.importer import Importer
+from treerules.importers.importer import COLUMN_HELP, Importer
 from treerules.model.features import Label
 from treerules.model.rule_model import RuleModel
 
@@ -11,7 +11,7 @@ from treerules.model.rule_model import RuleModel
 class WorkbookOptions(TypedDict, total=False):
     column: Annotated[
         str | None,
-        Option(None, "The output to read: of a decision table, or of a SELECT in SQL."),
+        Option(None, COLUMN_HELP),
     ]
 
 

@@ -8,7 +8,7 @@ from treerules.common.files import read_text
 from treerules.common.options import Option, named_values
 from treerules.data.categories import integer_in
 from treerules.exporters.sql.options import DIALECT_HELP
-from treerules.importers.importer import Importer
+from treerules.importers.importer import COLUMN_HELP, Importer
 from treerules.model.algebra.coverage import Coverage
 from treerules.model.features import Label
 from treerules.model.rule_model import RuleModel
@@ -26,9 +26,7 @@ class SqlImportOptions(TypedDict, total=False):
         str | None,
         Option(None, f"For SQL. {DIALECT_HELP} By default, the one in an export, or duckdb."),
     ]
-    column: Annotated[
-        str | None, Option(None, "For SQL: the output to read, as NAME, NAME:LINE or :LINE.")
-    ]
+    column: Annotated[str | None, Option(None, COLUMN_HELP)]
     observed: Annotated[
         Mapping[str, Sequence[Label]] | None,
         Option(

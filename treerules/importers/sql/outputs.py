@@ -9,7 +9,7 @@ from sqlglot import exp
 
 from treerules.common.errors import did_you_mean
 from treerules.common.wording import and_more
-from treerules.data.sql.dbt import COMPILE_FIRST, UNCOMPILED
+from treerules.data.sql.dbt import COMPILE_FIRST
 from treerules.data.sql.parsing import Expression, SqlError, SqlSyntaxError, unclosed_error
 from treerules.data.sql.scripts import Script
 from treerules.importers.sql.lineage import Lineage, Placed
@@ -135,9 +135,8 @@ def _outputs(script: Script) -> tuple[list[Output], list[SqlError]]:
 
 
 def _statement(script: Script, span: range) -> Expression:
-    for at in span:
-        if UNCOMPILED in script.tokens[at].text:
-            raise _jinja_error(script, script.line_of(at))
+    if (at := script.first_jinja(span)) is not None:
+        raise _jinja_error(script, script.line_of(at))
     if isinstance(statement := script.statement(span), exp.Command):
         raise SqlSyntaxError(
             f"{script.path}:{script.line_of(span.start)}: cannot read this statement as a whole; "

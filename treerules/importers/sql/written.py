@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple
 
-from treerules.data.sql.dbt import UNCOMPILED
 from treerules.data.sql.scripts import Script
 
 
@@ -51,8 +50,8 @@ class WrittenCase:
 
 def needs_jinja(script: Script, case: WrittenCase) -> bool:
     # One that seems to lack its END may get it from a macro.
-    stop = case.span.stop if case.words[-1] == "END" else None
-    return any(UNCOMPILED in token.text for token in script.tokens[case.span.start : stop])
+    stop = case.span.stop if case.words[-1] == "END" else len(script.tokens)
+    return script.first_jinja(range(case.span.start, stop)) is not None
 
 
 def written_cases(script: Script) -> list[WrittenCase]:

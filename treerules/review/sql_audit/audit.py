@@ -42,8 +42,9 @@ def _audit(script: Script, lines: tuple[str, ...]) -> SqlCheck:
     problem = "a quote or a comment in this statement is never closed; close it, or give --dialect"
     findings = [SqlFinding("unreadable", problem, line) for line in script.unclosed]
     analysed: set[int] = set()
+    given_up = range(0)
     for start, case in cases.items():
-        if start in analysed:
+        if start in analysed or start in given_up:
             continue
         if needs_jinja(script, case):
             problem = f"this CASE depends on Jinja, and was not analysed; {COMPILE_FIRST}"
@@ -57,6 +58,7 @@ def _audit(script: Script, lines: tuple[str, ...]) -> SqlCheck:
             problem = f"{fault.problem}; correct it, or give --dialect"
             findings.append(SqlFinding("unreadable", problem, script.line_of(fault.token)))
         except (LimitError, RecursionError):
+            given_up = case.span
             problem = "this CASE is too large or too entangled to search, and was not analysed"
             findings.append(SqlFinding("undecided", problem, script.line_of(start)))
     distinct = {(own.line, own.kind, own.message): own for own in findings}

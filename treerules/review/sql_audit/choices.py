@@ -6,7 +6,8 @@ from typing import Any
 
 from sqlglot import exp
 
-from treerules.data.sql.parsing import Expression
+from treerules.common.errors import LimitError
+from treerules.data.sql.parsing import MAX_NESTING, Expression
 from treerules.data.sql.scripts import Script
 from treerules.importers.sql.constants import constant_of, is_constant
 from treerules.importers.sql.inputs import INPUT
@@ -27,7 +28,7 @@ class Unreadable(Exception):
 
 @dataclass(eq=False)
 class When:
-    """`result` is text, and `inner` the result where that is a CASE itself."""
+    """`result` tells results apart, and `inner` is one that is a CASE itself."""
 
     line: int
     test: Expression
@@ -64,7 +65,9 @@ class ChoiceReader:
         self._spellings: dict[str, str] = {}
         self.read: list[int] = []
 
-    def choice(self, case: WrittenCase) -> Choice:
+    def choice(self, case: WrittenCase, depth: int = 0) -> Choice:
+        if depth > MAX_NESTING:
+            raise LimitError
         script, whens = self._script, []
         while True:
             if not case.is_well_formed:
@@ -76,8 +79,9 @@ class ChoiceReader:
                 if span is not None:
                     test = self._parsed(span)
                     test = exp.EQ(this=subject.copy(), expression=test) if subject else test
-                    nested = self.choice(inner) if inner else None
-                    whens.append(When(script.line_of(at), test, script.written(result), nested))
+                    nested = self.choice(inner, depth + 1) if inner else None
+                    text = f"CASE at {result.start}" if inner else script.written(result)
+                    whens.append(When(script.line_of(at), test, text, nested))
             if span is not None:
                 return Choice(whens, None, script.line_of(case.span[-1]), has_else=False)
             if inner is None:

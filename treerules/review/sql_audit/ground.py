@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
+from treerules.common.errors import LimitError
 from treerules.importers.sql.domains import Misfit, constants_in, inferred_feature, uses_by_name
 from treerules.importers.sql.inputs import Inputs
 from treerules.importers.sql.logic import (
@@ -34,6 +35,7 @@ from treerules.review.sql_audit.choices import Choice, When
 
 # A longer list of whole numbers is held as one set, rather than as a box for each.
 MAX_POINTS = 30
+MAX_INPUTS = 2000
 
 
 class Setting(NamedTuple):
@@ -48,6 +50,8 @@ class Ground:
     def __init__(self, formulas: Mapping[When, Formula], inputs: Inputs) -> None:
         self.formulas, self.inputs = formulas, inputs
         self.uses = uses_by_name(chain.from_iterable(map(comparisons_in, formulas.values())))
+        if len(self.uses) > MAX_INPUTS:
+            raise LimitError
         features = {name: _widest(name, uses) for name, uses in self.uses.items()}
         self.regions = SqlSpace(chain(*self.uses.values()), features)
         self.space = self.regions.space

@@ -10,7 +10,7 @@ from operator import or_
 from sqlglot import exp
 
 from treerules.importers.sql.logic import MIRRORED
-from treerules.model.algebra.axes import OrderedAxis, atoms_in
+from treerules.model.algebra.axes import OrderedAxis, atoms_in, lowest_atom
 from treerules.model.algebra.boxes import Box
 from treerules.model.features import Kind
 from treerules.model.language.spelling import spell_value
@@ -20,30 +20,29 @@ from treerules.review.sql_audit.ground import Ground, Setting
 
 SECOND, DAY = 10**6, 86_400 * 10**6
 _WHOLE = (exp.Count, exp.DateDiff, exp.TimestampDiff, exp.Length, exp.Floor, exp.Ceil, exp.Year)
-Band = tuple[int, When]
 
 
 def holes(ground: Ground, setting: Setting) -> Iterator[SqlFinding]:
     """Bands are ranges of one input, in branches that ask the same of every other."""
     if setting.choice.otherwise is COMPUTED:
         return
-    ladders = defaultdict[tuple[int, frozenset[tuple[int, int]]], list[Band]](list)
-    for when in setting.choice.whens:
-        for box in ground.boxes[when]:
-            for at, mask in box.items():
-                if ground.space.axes[at].feature.is_ordered:
-                    ladders[at, frozenset(box.items() - {(at, mask)})].append((mask, when))
-    noted = set()
+    # By axis, and by what is asked of the others: the set of boxes.
+    ladders = defaultdict[tuple[int, frozenset[tuple[int, int]]], int](int)
+    for k in atoms_in(ground.taken(setting) ^ setting.avoid):
+        box = ground.search.boxes[k]
+        for at, mask in box.items():
+            if ground.space.axes[at].feature.is_ordered:
+                ladders[at, frozenset(box.items() - {(at, mask)})] |= 1 << k
+    noted: set[tuple[int, str]] = set()
     for (at, rest), bands in ladders.items():
-        for finding in _holes_in(ground, setting, at, dict(rest), bands) if bands[1:] else ():
-            if finding.severity == "error" or (at, finding.kind) not in noted:
-                noted.add((at, finding.kind))
-                yield finding
+        if bands.bit_count() > 1:
+            yield from _holes_in(ground, setting, at, dict(rest), bands, noted)
 
 
 def _holes_in(
-    ground: Ground, setting: Setting, at: int, rest: Box, bands: list[Band]
+    ground: Ground, setting: Setting, at: int, rest: Box, bands: int, noted: set[tuple[int, str]]
 ) -> Iterator[SqlFinding]:
+    """An input gets each kind of note once."""
     axis, search = ground.space.axes[at], ground.search
     assert isinstance(axis, OrderedAxis)
     wider = search.containing(rest, ignored=at) & ground.taken(setting)
@@ -51,7 +50,9 @@ def _holes_in(
     gaps = {gap: _n_values(axis, gap) for gap in axis.pieces(axis.present & ~taken)}
     n_real = sum(map(bool, gaps.values()))
     for gap, n_values in gaps.items():
-        sides = [_band_at(axis, bands, atom) for atom in (gap >> 1 & ~gap, gap << 1 & ~gap)]
+        if not n_values and (at, "fraction_hole") in noted:
+            continue
+        sides = [_band_at(ground, at, bands, atom) for atom in (gap >> 1 & ~gap, gap << 1 & ~gap)]
         if None in sides:
             continue
         (below, is_low_point), (above, is_high_point) = filter(None, sides)
@@ -63,7 +64,9 @@ def _holes_in(
             continue
         is_only_gap = n_real == bool(n_values)
         n_values = n_values if free[at] == gap else _n_values(axis, free[at])
-        if kind := _kind(ground, setting.choice, at, rest, n_values, is_only_gap):
+        kind = _kind(ground, setting.choice, at, rest, n_values, is_only_gap)
+        if kind and (kind == "hole" or (at, kind) not in noted):
+            noted.add((at, kind))
             yield _finding(ground, setting.choice, kind, free, (below.line, above.line))
 
 
@@ -94,13 +97,15 @@ def _finding(
     return SqlFinding(kind, problem, max(lines), ground.example(free), tuple(sorted(lines)))
 
 
-def _band_at(axis: OrderedAxis, bands: list[Band], atom: int) -> tuple[When, bool] | None:
+def _band_at(ground: Ground, at: int, bands: int, atom: int) -> tuple[When, bool] | None:
     """The first branch that takes an atom, and whether it does so as a single value."""
-    for mask, when in bands:
-        if mask & atom & axis.present:
-            first, last = axis.extent(atom.bit_length() - 1)
-            return when, first == last and mask & axis.present == atom
-    return None
+    axis = ground.space.axes[at]
+    assert isinstance(axis, OrderedAxis)
+    if not atom & axis.present or not (taking := ground.search.meeting({at: atom}) & bands):
+        return None
+    first, last = axis.extent(atom.bit_length() - 1)
+    mask = ground.search.boxes[k := lowest_atom(taking)][at]
+    return ground.owners[k], first == last and mask & axis.present == atom
 
 
 def _n_values(axis: OrderedAxis, gap: int) -> float:
