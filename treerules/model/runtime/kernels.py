@@ -168,10 +168,18 @@ def add_leaves(
         own, nodes = totals[start : start + BLOCK_ROWS], work[0]
         for tree in trees:
             _descend(_from_row(block, start), len(own), tree, steps, routes, work)
-            for k in range(len(values)):
-                subtotal, value = subtotals[k], values[k]
-                for i in range(len(own)):
-                    subtotal[i] += value[nodes[i]]
-                for i in range(len(own) * tree["closes_block"]):
-                    own[i, tree["total"] + k] += subtotal[i]
-                    subtotal[i] = 0.0
+            add_values(values, 0, nodes, tree, subtotals, own)
+
+
+@inlined
+def add_values(
+    values: Array, first: int, found: Array, tree: Any, subtotals: Array, totals: Array
+) -> None:
+    """Each row adds the value that is `found` places after the `first`."""
+    for k in range(len(values)):
+        subtotal, value = subtotals[k], values[k, first:]
+        for i in range(len(totals)):
+            subtotal[i] += value[found[i]]
+        for i in range(len(totals) * tree["closes_block"]):
+            totals[i, tree["total"] + k] += subtotal[i]
+            subtotal[i] = 0.0

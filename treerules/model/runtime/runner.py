@@ -1,6 +1,7 @@
 """Takes rows down one plan, or down many."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,6 @@ from treerules.common.arrays import Array, Floats
 from treerules.common.jit import Kernel
 from treerules.model.dataset import Dataset
 from treerules.model.runtime.kernels import (
-    BLOCK_ROWS,
     ROUTED,
     TREE,
     Block,
@@ -22,11 +22,14 @@ from treerules.model.runtime.kernels import (
 )
 from treerules.model.runtime.plan import Plan
 from treerules.model.runtime.rows import Rows, rows_of
+from treerules.model.runtime.sieve import SIEVE_ROWS, Sieve, sieve_of, sieve_space, sift_leaves
 from treerules.model.splits import Splits
 
 # In rows times plans. Up to this much, interpreting a kernel takes less time than loading numba.
 MAX_INTERPRETED_WORK = 4000
 WORK_PER_CALL = 10
+# Less than this is done before a sieve could be made.
+MIN_WORK_TO_SIFT = 500_000
 
 
 class Runner:
@@ -72,13 +75,28 @@ class Runner:
         rows = Rows({name: rows.column(name) for name in self._names}, rows.n_rows)
         steps, kernel = self._steps_for(rows), self._chosen(add_leaves, rows)
         totals = np.tile(base, (rows.n_rows, 1))
+        is_long = rows.n_rows >= SIEVE_ROWS and rows.n_rows * len(self._trees) >= MIN_WORK_TO_SIFT
+        sieve = self._sieve if is_long else None
+        values = per_node if sieve is None else per_node.take(sieve.leaves, axis=1)
 
         def run(block: Block, part: slice) -> None:
-            work, subtotals = work_space(), np.zeros((len(per_node), BLOCK_ROWS))
-            kernel(block, self._trees, steps, self._routes, per_node, work, subtotals, totals[part])
+            sums = np.zeros((len(per_node), SIEVE_ROWS)), totals[part]
+            if sieve is None:
+                kernel(block, self._trees, steps, self._routes, values, work_space(), *sums)
+            else:
+                sift_leaves(
+                    block, self._trees, sieve, self._routes, values, *sieve_space(sieve), *sums
+                )
 
         rows.each_chunk(self._names, len(self._trees), threads, run)
         return totals
+
+    @cached_property
+    def _sieve(self) -> Sieve | None:
+        """Once `add_up` has made its steps."""
+        if any(plan.max_depth is not None for plan in self._plans):
+            return None
+        return sieve_of(self._steps[tuple(range(len(self._names)))], self._trees, self._routes)
 
     def _chosen(self, kernel: Kernel[..., None], rows: Rows) -> Callable[..., Any]:
         self._work_to_interpret -= rows.n_rows * len(self._trees) + WORK_PER_CALL
