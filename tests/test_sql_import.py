@@ -69,10 +69,10 @@ def test_what_rules_cannot_work_out_is_a_feature_named_by_its_text(condition, fe
 @pytest.mark.parametrize(
     ("sql", "message"),
     [
-        ("CASE WHEN a > 1 THEN a * 2 ELSE 0 END", "MUL in a . 2: a rule gives a constant"),
+        ("CASE WHEN a > 1 THEN a * 2 ELSE 0 END", "`a . 2`: a rule gives a constant"),
         ("CASE WHEN random() < 0.5 THEN 1 ELSE 0 END", "the same answer each time"),
         ("CASE WHEN a = 'x' THEN 1 WHEN a > 3 THEN 2 END", "no order"),
-        ("b + CASE WHEN a > 1 THEN 1 ELSE 0 END", "COLUMN in b"),
+        ("b + CASE WHEN a > 1 THEN 1 ELSE 0 END", "`b`: rules give"),
     ],
 )
 def test_what_rules_cannot_say_is_refused_by_name(sql, message):

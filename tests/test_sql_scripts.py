@@ -91,11 +91,42 @@ def test_columns_of_one_name_stay_apart():
     assert [own.name for own in tr.from_sql(twice).features] == ["a.t.age", "b.t.age"]
 
 
-def test_a_column_that_the_query_redefines_is_not_taken_for_the_tables():
-    sql = "WITH a AS (SELECT id, {} AS age FROM people) SELECT id, {} AS band FROM a"
-    assert [own.name for own in tr.from_sql(sql.format("age * 12", BAND)).features] == ["age * 12"]
-    filled = sql.format("COALESCE(age, 0)", BAND)
-    assert tr.from_sql(filled).predict(PEOPLE).tolist() == said_by_duckdb(filled, "band")
+@pytest.mark.parametrize(
+    ("source", "feature"),
+    [
+        ("(SELECT age * 12 AS age FROM people) a", "a.age"),
+        ("people LEFT JOIN (SELECT id, COALESCE(age, 0) age FROM b) a USING (id)", "a.age"),
+        ("(SELECT age * 12 FROM people) a(age)", "a.age"),
+        ("(SELECT * RENAME (age AS income, income AS age) FROM people) a", "a.age"),
+        ("(SELECT age AS income, income AS age FROM people) a", "a.age"),
+        ("(SELECT age FROM people UNION ALL SELECT age * 12 AS age FROM b) a", "a.age"),
+        ("(SELECT age FROM people UNION ALL SELECT age FROM b) a", "age"),
+        ("(SELECT years AS age FROM people) a", "age"),
+    ],
+)
+def test_a_column_that_the_query_redefines_is_not_taken_for_the_tables(source, feature):
+    assert [own.name for own in tr.from_sql(f"SELECT {BAND} FROM {source}").features] == [feature]
+
+
+@pytest.mark.parametrize("column", [None, "band"])
+@pytest.mark.parametrize(
+    "sql",
+    [
+        f"WITH a AS (SELECT {BAND} AS band FROM t)\nSELECT UPPER(band) AS band FROM a",
+        f"SELECT {BAND} AS band FROM t UNION ALL\nSELECT {BAND.replace('30', '40')} FROM u",
+    ],
+)
+def test_a_part_of_an_output_is_not_taken_for_the_whole(sql, column):
+    with pytest.raises(tr.TreerulesError, match="band:1, band:2"):
+        tr.from_sql(sql, column=column)
+
+
+def test_the_command_reads_other_encodings_and_says_when_rules_have_faults(cli, tmp_path):
+    sql = "CASE WHEN x > 1 THEN 'é' WHEN x > 2 THEN 'b' ELSE 'c' END"
+    (tmp_path / "a.sql").write_text(sql, "utf-16")
+    done = cli("import", "a.sql", "--encoding", "utf-16")
+    assert done.code == 0 and '"é"' in done.out and "has 1 finding" in done.err
+    assert cli("check", "a.sql", "--encoding", "utf-16").code == 1
 
 
 def test_a_points_card_over_several_ctes_is_an_ensemble():

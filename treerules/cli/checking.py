@@ -28,6 +28,7 @@ def check(
     dialect: Annotated[
         str | None, Option(help=f"For SQL. {DIALECT_HELP} By default, the one that reads it.")
     ] = None,
+    encoding: Annotated[str, Option(help="For SQL: such as cp1252 or utf-16.")] = "utf-8",
     notes: Annotated[bool, Option(help="For SQL: show the notes, which never fail.")] = True,
     as_json: AsJson = False,
 ) -> None:
@@ -42,7 +43,7 @@ def check(
         place = ""
         try:
             if path.lower().endswith(".sql"):
-                audit = treerules.check_sql(read_text(path), dialect, path=path)
+                audit = treerules.check_sql(read_text(path, encoding), dialect, path=path)
                 results.append(audit if notes else audit.only("error"))
                 is_unreadable |= audit.has_unreadable
             else:

@@ -1,5 +1,6 @@
 """import."""
 
+from contextlib import suppress
 from typing import Annotated, Any
 
 from typer import Argument
@@ -7,7 +8,9 @@ from typer import Argument
 from treerules.api.model import Model
 from treerules.cli.common import Output, deliver, refuse_to_overwrite
 from treerules.cli.flags import require_own, with_flags
+from treerules.common.errors import LimitError, notify
 from treerules.common.options import declared, settled
+from treerules.common.wording import plural
 from treerules.importers.registry import IMPORTERS, importer_for
 
 
@@ -30,4 +33,10 @@ def import_(
     fields = declared(importer.options)
     inputs = [value for name, value in options.items() if fields[name].option.is_input]
     refuse_to_overwrite(output, file, *inputs)
-    deliver(Model(importer.read(file, settled(importer.options, options))).to_text(), output)
+    model = Model(importer.read(file, settled(importer.options, options)))
+    deliver(model.to_text(), output)
+    # A fitted model is sound as it comes, and a person's work may not be.
+    with suppress(LimitError):
+        if importer.suffixes and not (check := model.check()):
+            found = plural(len(check.findings), "finding")
+            notify(f"{file}: `treerules check` has {found} in these rules")

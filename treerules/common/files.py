@@ -28,13 +28,17 @@ def read_bytes(path: PathLike, limit: int) -> bytes:
         raise TreerulesError(f"cannot read {path}: {error.strerror}") from None
 
 
-def read_text(path: PathLike) -> str:
-    """A rule file, SQL or a model file: UTF-8, with or without a byte-order mark."""
+def read_text(path: PathLike, encoding: str = "utf-8") -> str:
+    """A rule file, SQL or a model file, with or without a byte-order mark."""
     try:
-        return read_bytes(path, MAX_FILE_BYTES).decode("utf-8-sig")
+        return read_bytes(path, MAX_FILE_BYTES).decode(encoding).removeprefix("\ufeff")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise TreerulesError(f"{path}:{line}: this is not UTF-8 text; save it as UTF-8") from None
+        raise TreerulesError(
+            f"{path}:{line}: this is not {encoding.upper()} text; save it as UTF-8"
+        ) from None
+    except LookupError:
+        raise TreerulesError(f"there is no encoding {encoding!r}; try cp1252 or utf-16") from None
 
 
 @contextmanager

@@ -9,11 +9,12 @@ from treerules.common.options import Option, settled, whole_from
 from treerules.model.features import Category
 
 Columns = Sequence[str | int]
+Encoding = Annotated[str, Option("utf-8", "Of a text file, such as cp1252, gbk or utf-16.")]
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
 
 
 class ReadOptions(TypedDict, total=False):
-    encoding: Annotated[str, Option("utf-8", "Of a text file, such as cp1252, gbk or utf-16.")]
+    encoding: Encoding
     separator: Annotated[
         str | None, Option(None, "Between cells: one character, 'tab' or 'space'.")
     ]

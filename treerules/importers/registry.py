@@ -16,5 +16,6 @@ IMPORTERS = (SQL_FILE, DMN_FILE, WORKBOOK_FILE, MODEL_FILE)
 def importer_for(path: str, options: Collection[str]) -> Importer:
     """By the file's ending, or else by the options that were given."""
     by_suffix = (own for own in IMPORTERS if Path(path).suffix.lower() in own.suffixes)
-    by_option = (own for own in IMPORTERS if declared(own.options).keys() & options)
+    telling = set(options) - declared(IMPORTERS[-1].options).keys()
+    by_option = (own for own in IMPORTERS if declared(own.options).keys() & telling)
     return next(by_suffix, None) or next(by_option, IMPORTERS[-1])

@@ -23,6 +23,7 @@ from treerules.data.sql.parsing import (
 )
 
 _QUOTED_OR_COMMENT = re.compile(r"""'[^']*'|"[^"\n]*"|--.*|/\*(?s:.*?)(?:\*/|\Z)""")
+_PSQL = re.compile(r"(?m)^[ \t]*\\(?:q?echo|warn|prompt|copy|set|ir?|c|connect) [^\r\n]*")
 _GO = re.compile(r"(?im)^[ \t]*go[ \t\r]*$")
 # What DuckDB's grammar would misread, and the dialects that have it.
 _SIGNS = (
@@ -57,7 +58,7 @@ class Script:
         require_short(text, path)
         self.dialect, self.path = dialect, path
         self.grammar = sqlglot.Dialect.get_or_raise(dialect.grammar)
-        self.text = without_dbt(text.removeprefix("\ufeff"), self.grammar)
+        self.text = without_dbt(_PSQL.sub(";", text.removeprefix("\ufeff")), self.grammar)
         self.unclosed: list[int] = []
         self.tokens = self._tokens(0, len(self.text))
 

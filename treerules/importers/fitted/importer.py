@@ -72,6 +72,15 @@ class FittedOptions(_Shared, total=False):
 
 
 class ModelFileOptions(_Shared, total=False):
+    data: Annotated[
+        str | None,
+        Option(
+            None,
+            "For a fitted model: its training data, which settles what the file does not record.",
+            metavar="DATA",
+            is_input=True,
+        ),
+    ]
     shorten: Annotated[
         str | None,
         Option(
@@ -86,8 +95,13 @@ class ModelFileOptions(_Shared, total=False):
 def _read(path: str, options: ModelFileOptions) -> RuleModel:
     from treerules.importers.fitted.importing import import_fitted
 
-    table = options["shorten"]
-    given = {**options, "table": table, "shorten": bool(table)}
+    given: dict[str, Any] = dict(options)
+    data, shorten = given.pop("data"), options["shorten"]
+    if data and shorten and data != shorten:
+        raise TreerulesError("--shorten takes the training data too, so give it without --data")
+    if options["from_table"] and not (data or shorten):
+        raise TreerulesError("--table is for a database; give the training data as --data")
+    given |= {"table": data or shorten, "shorten": bool(shorten)}
     return import_fitted(path, settled(FittedOptions, given))
 
 

@@ -8,9 +8,10 @@ from sqlglot import exp
 
 from treerules.data.sql.literals import GUARD
 from treerules.data.sql.parsing import Expression
-from treerules.importers.sql.constants import constant_of, is_constant, unsupported
+from treerules.importers.sql.constants import constant_of, is_constant
 from treerules.importers.sql.inputs import Inputs
 from treerules.importers.sql.logic import Formula, formula_of
+from treerules.importers.sql.quoting import Unsupported
 from treerules.model.features import Value
 
 
@@ -37,7 +38,7 @@ def case_of(node: Expression, inputs: Inputs, outcome: Callable[[Value], Value])
             branches.append((formula_of(test, inputs), result))
         node = node.args.get("default" if is_case else "false") or exp.Null()
     if not is_constant(node):
-        raise unsupported(node, "a rule gives a constant; `treerules check` can still audit it")
+        raise Unsupported(node, "a rule gives a constant; `treerules check` can still audit it")
     otherwise = outcome(constant_of(node))
     return Case(branches, otherwise) if branches else otherwise
 

@@ -6,7 +6,7 @@ from datetime import date, datetime
 
 from sqlglot import exp
 
-from treerules.data.sql.parsing import Expression, SqlError
+from treerules.data.sql.parsing import Expression
 from treerules.model.features import Value
 
 TYPE = exp.DataType.Type
@@ -14,16 +14,6 @@ TYPE = exp.DataType.Type
 TEXTS = {TYPE.TEXT, TYPE.VARCHAR, TYPE.NVARCHAR, TYPE.BINARY, TYPE.VARBINARY}
 WHOLES = {TYPE.INT, TYPE.BIGINT}
 DATES = {TYPE.DATE, TYPE.DATE32}
-
-
-def unsupported(node: Expression, why: str) -> SqlError:
-    line = next((n.meta["line"] for n in node.walk() if "line" in n.meta), None)
-    try:
-        shown = node.sql(comments=False)[:80]
-    except Exception:  # sqlglot cannot always write what it has read.
-        shown = "…"
-    place = f"line {line}: " if line else ""
-    return SqlError(f"{place}cannot represent {function_name(node)} in {shown}: {why}")
 
 
 def function_name(node: Expression) -> str:

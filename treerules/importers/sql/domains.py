@@ -8,20 +8,20 @@ from dataclasses import replace
 from datetime import UTC, date, datetime, time
 from typing import Any
 
-from treerules.data.sql.parsing import SqlError
-from treerules.importers.sql.constants import moment_in, unsupported
+from treerules.importers.sql.constants import moment_in
 from treerules.importers.sql.logic import MIRRORED, Comparison, is_like_date
+from treerules.importers.sql.quoting import Unsupported
 from treerules.model.conditions import Bound, Condition, Interval, OneOf
 from treerules.model.features import EXTENT, Category, Feature, Kind, Value, position_of
 
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
-class Misfit(SqlError):
+class Misfit(Unsupported):
     """A comparison does not fit the type that the others of its input imply."""
 
     def __init__(self, use: Comparison, why: str, is_of_cast: bool = False) -> None:
-        super().__init__(str(unsupported(use.node, why)))
+        super().__init__(use.node, why)
         self.name, self.is_of_cast = use.operand.name, is_of_cast
 
 
@@ -143,7 +143,8 @@ def inferred_feature(name: str, uses: list[Comparison]) -> Feature:
         is_listed = not any(use.operator in _ORDERS or use.operand.hint for use in uses)
         if is_listed and all(-(2**63) <= value < 2**63 for value in values):  # type: ignore[operator]
             return Feature(name, Kind.CATEGORY, tuple(dict.fromkeys(values)))  # type: ignore[arg-type]
-    return Feature(name, Kind.CATEGORY if texts or "text" in hints else Kind.NUMBER)
+    is_text = texts or "text" in hints or (hints == {"written"} and not values)
+    return Feature(name, Kind.CATEGORY if is_text else Kind.NUMBER)
 
 
 def _is_one_double(value: Value) -> bool:

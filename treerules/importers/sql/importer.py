@@ -7,6 +7,7 @@ from treerules.common.errors import notify
 from treerules.common.files import read_text
 from treerules.common.options import Option, named_values
 from treerules.data.categories import integer_in
+from treerules.data.options import Encoding
 from treerules.exporters.sql.options import DIALECT_HELP
 from treerules.importers.importer import COLUMN_HELP, Importer
 from treerules.model.algebra.coverage import Coverage
@@ -49,6 +50,7 @@ class SqlImportOptions(TypedDict, total=False):
 
 
 class SqlFileOptions(SqlImportOptions, total=False):
+    encoding: Encoding
     like: Annotated[
         str | None,
         Option(
@@ -65,7 +67,7 @@ def _read(path: str, options: SqlFileOptions) -> RuleModel:
     from treerules.model.language.parser import parse_rules
 
     like = parse_rules(read_text(name), name) if (name := options["like"]) else None
-    model = read_sql(read_text(path), options, like, path)
+    model = read_sql(read_text(path, options["encoding"]), options, like, path)
     if any(Coverage.of(ruleset).gaps for ruleset in model.rulesets):
         notify(f"{path} gives NULL for some rows, which `treerules check` shows as gaps")
     return model

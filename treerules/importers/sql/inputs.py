@@ -31,6 +31,7 @@ def is_volatile(node: Expression) -> bool:
     """Whether it may have another value each time that it is written."""
     return any(
         (isinstance(part, exp.Placeholder) and not part.this)
+        or (isinstance(part, exp.PropertyEQ) and not isinstance(part.this, exp.Identifier))
         or _VOLATILE.search(part.name.upper() if _is_package(part) else function_name(part))
         for part in node.walk()
     )
@@ -49,7 +50,7 @@ class Inputs:
     """
 
     def __init__(self, script: Script, is_wary: bool = False) -> None:
-        self._script, self.dialect, self.is_wary = script, script.dialect, is_wary
+        self.script, self.dialect, self.is_wary = script, script.dialect, is_wary
         # The same text, such as COUNT(*), is another value in another SELECT.
         self.scope: object = None
         self.nodes: dict[str, Expression] = {}
@@ -58,13 +59,17 @@ class Inputs:
         self._names: dict[object, str] = {}
 
     def column(self, node: Expression) -> Operand:
+        if any(map(_is_package, node.iter_expressions())):
+            return self.computed(node)
         name = node.meta.get(INPUT, node.name)
         return self._known(name) or self._added(name, name, node)
 
     def computed(self, node: Expression) -> Operand:
         """Named by its text. Spacing, and the case of keywords, make no difference."""
-        key = id(node) if is_volatile(node) else (self.scope, node.transform(_as_input))
-        return self._known(key) or self._added(key, as_written(node, self._script), node)
+        # A row can be neither NULL nor NOT NULL.
+        is_unique = is_volatile(node) or isinstance(node, exp.Tuple)
+        key = id(node) if is_unique else (self.scope, node.transform(_as_input))
+        return self._known(key) or self._added(key, as_written(node, self.script), node)
 
     def is_computed(self, name: str) -> bool:
         return self._names.get(name) != name

@@ -11,13 +11,15 @@ from sqlglot.optimizer.scope import Scope, traverse_scope
 
 from treerules.data.sql.dialects import Dialect
 from treerules.data.sql.parsing import Expression
-from treerules.importers.sql.constants import unsupported
 from treerules.importers.sql.inputs import INPUT
+from treerules.importers.sql.quoting import Unsupported
 
 # The names of the sources passed through, from the chosen output inwards. A CTE that is joined
 # twice has two routes.
 Route = tuple[str, ...]
 _ORIGIN = "origin"
+# Defines a column that the query may have changed on its way, by a UNION or a list of new names.
+_UNTRACED = exp.Var(this="untraced")
 
 
 class Placed(NamedTuple):
@@ -29,8 +31,11 @@ class Placed(NamedTuple):
 
 
 class ColumnSource(NamedTuple):
+    """`shadows` if a table may well have another column of that name, as in `age * 12 AS age`."""
+
     route: Route
     name: str
+    shadows: bool
 
 
 class Lineage:
@@ -39,6 +44,8 @@ class Lineage:
     def __init__(self, statement: Expression | None, dialect: Dialect) -> None:
         self._dialect = dialect
         self._sources: dict[int, dict[str, Any]] = {}
+        aliases = statement.find_all(exp.TableAlias) if statement else ()
+        self._listed = {own.name.lower() for alias in aliases for own in alias.columns}
         self.is_known = statement is not None
         self.derived: set[str] = set()
         with suppress(SqlglotError):
@@ -56,29 +63,27 @@ class Lineage:
                 node = node.this
                 continue
             defined, inner = self._traced(node, route)
-            if defined is None:
+            if defined is None or defined is _UNTRACED:
                 break
             node, route, name = defined, inner, name or node.name
         return Placed(node, route, name)
 
     def bound(self, placed: Placed) -> Expression:
         """A copy whose columns know their origins, for `name_columns`."""
-        holder = exp.Paren(this=placed.node.copy())
-        for column, copy in zip(_columns(placed.node), _columns(holder.this), strict=True):
+        whole = placed.node.copy()
+        for column, copy in zip(_columns(placed.node), _columns(whole), strict=True):
             defined, route = self._traced(column, placed.route)
             name = column.name.lower()
-            if defined and any(own.name.lower() == name for own in _columns(defined)):
-                # As in `age * 12 AS age`: under that name, a table's own column would be read.
-                copy.replace(self.bound(Placed(defined, route)))
-                continue
-            copy.meta[_ORIGIN] = ColumnSource(route, name)
+            copy.meta[_ORIGIN] = ColumnSource(route, name, _may_shadow(defined, column))
             if defined:
                 self.derived.add(name)
-        return holder.this
+        return whole
 
     def _traced(self, column: Expression, route: Route) -> tuple[Expression | None, Route]:
         """The expression that first gives it its name, if the query has one, and the way there."""
-        while True:
+        passed = set()
+        while id(column) not in passed:
+            passed.add(id(column))
             defined, way = self._lookup(column.parent_select, column.table, column.name.lower())
             route += way
             if defined is None:
@@ -86,6 +91,8 @@ class Lineage:
             if not isinstance(defined, exp.Column) or defined.name.lower() != column.name.lower():
                 return defined, route
             column = defined
+        # In a recursive CTE.
+        return _UNTRACED, route
 
     def _lookup(self, select: Expression, table: str, name: str) -> tuple[Expression | None, Route]:
         sources = self._sources.get(id(select), {})
@@ -98,10 +105,23 @@ class Lineage:
         return defined, (alias, *way)
 
     def _output(self, source: Any, name: str) -> tuple[Expression | None, Route]:
-        select = source.expression if isinstance(source, Scope) else None
-        if not isinstance(select, exp.Select) or source.outer_columns:
+        if not isinstance(source, Scope):
             return None, ()
+        # A CTE can be given new names where it is defined, and again where it is used.
+        if name in self._listed:
+            return _UNTRACED, ()
+        return self._selected(source.expression.unnest(), name)
+
+    def _selected(self, select: Expression, name: str) -> tuple[Expression | None, Route]:
+        if isinstance(select, exp.SetOperation):
+            arms = [own.unnest() for own in (select.this, select.expression)]
+            is_alike = arms[0].named_selects == arms[1].named_selects
+            found = (self._selected(arm, name)[0] for arm in arms)
+            is_plain = is_alike and all(own is None or self._is_plain(own, name) for own in found)
+            return None if is_plain else _UNTRACED, ()
         for output in select.expressions:
+            if any(own.alias.lower() == name for own in _star(output).args.get("rename") or ()):
+                return _UNTRACED, ()
             for own in [output, *(_star(output).args.get("replace") or ())]:
                 if not own.is_star and own.alias_or_name.lower() == name:
                     return own.unalias(), ()
@@ -113,6 +133,10 @@ class Lineage:
         certain = [own for own in handed_on if own[0] is not None] or handed_on
         return certain[0] if len(certain) == 1 else (None, ())
 
+    def _is_plain(self, node: Expression, name: str) -> bool:
+        is_column = isinstance(node, exp.Column) and node.name.lower() == name
+        return is_column and self._traced(node, ())[0] is None
+
     def _beside(self, column: Expression) -> Expression | None:
         """An earlier output of the same SELECT, which many engines let a later one use."""
         select = column.parent_select
@@ -120,10 +144,18 @@ class Lineage:
             if output.alias.lower() == column.name.lower():
                 is_own = any(own.name.lower() == column.name.lower() for own in _columns(output))
                 if is_own and self._dialect.name == "clickhouse" and output.this != column:
-                    raise unsupported(column, "another output computes it; rename that one")
+                    raise Unsupported(column, "another output computes it; rename that one")
                 is_earlier = output.index < _output_with(column).index
                 return output.this if is_earlier and not is_own else None
         return None
+
+
+def _may_shadow(defined: Expression | None, used: Expression) -> bool:
+    if defined is None or defined is _UNTRACED:
+        return defined is _UNTRACED
+    select, name = defined.parent_select, used.name.lower()
+    outputs = () if select is used.parent_select else select.expressions
+    return any(column.name.lower() == name for own in outputs for column in _columns(own))
 
 
 def _output_with(node: Expression) -> Expression:
@@ -147,20 +179,20 @@ def _columns(node: Expression) -> list[Expression]:
 
 
 def name_columns(bound: Iterable[Expression], known: Mapping[str, Any], dialect: Dialect) -> None:
-    """Gives each column its feature's name, with its source if another has the same name."""
+    """Gives each column its feature's name, with its source if it could be taken for another."""
     columns = [column for node in bound for column in _columns(node)]
     routes = defaultdict[str, set[Route]](set)
     for column in columns:
         routes[column.meta[_ORIGIN].name].add(column.meta[_ORIGIN].route)
     spellings = {name.lower(): name for name in known} | {name: name for name in known}
     for column in columns:
-        route, lower = column.meta[_ORIGIN]
+        route, lower, shadows = column.meta[_ORIGIN]
         is_bare = isinstance(column.this, exp.Identifier) and not column.this.quoted
         name = lower if is_bare and dialect.folds_bare_names else column.name
         if name not in spellings:
             is_same = dialect.names_ignore_case or name in (lower, name.upper())
             spellings[name] = spellings.setdefault(lower, name) if is_same else name
-        sources = route if _are_several(routes[lower]) else ()
+        sources = route if shadows or _are_several(routes[lower]) else ()
         column.meta[INPUT] = ".".join([*filter(None, sources), spellings[name]])
 
 

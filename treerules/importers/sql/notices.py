@@ -1,10 +1,14 @@
 """Says what an import of SQL takes for granted."""
 
+from collections.abc import Container
+
 from sqlglot import exp
 
 from treerules.common.errors import notify
 from treerules.common.wording import and_more
+from treerules.importers.sql.domains import constants_in, uses_by_name
 from treerules.importers.sql.inputs import Inputs
+from treerules.importers.sql.logic import Comparison
 from treerules.importers.sql.outputs import Output
 from treerules.importers.sql.regions import SqlSpace
 from treerules.importers.sql.sums import Sum
@@ -15,7 +19,10 @@ from treerules.model.links import LinkKind
 MAX_NAMED = 8
 
 
-def give_notices(output: Output, total: Sum, inputs: Inputs, regions: SqlSpace, path: str) -> None:
+def give_notices(
+    output: Output, total: Sum, inputs: Inputs, regions: SqlSpace, known: Container[str]
+) -> None:
+    path = inputs.script.path
     if computed := [spell_name(name) for name in regions.features if inputs.is_computed(name)]:
         notify(
             f"{path}: rules cannot work out {and_more(computed, MAX_NAMED)}, so each is a feature "
@@ -45,12 +52,21 @@ def give_notices(output: Output, total: Sum, inputs: Inputs, regions: SqlSpace, 
         notify(
             f"{path}: the rules compare text exactly, but {dialect.name} by default ignores case"
         )
-    for name in dict.fromkeys(
-        own.operand.name
-        for own in regions.comparisons
-        if regions.features[own.operand.name].kind is Kind.DATE
-        and own.operand.hint != "date"
-        and own.values
-        and own.operator not in ("<", ">=")
+    for name, uses in uses_by_name(regions.comparisons).items():
+        if doubt := _doubt(uses, regions.features[name].kind, name in known):
+            notify(f"{path}: the rules equal the SQL only if {name!r} {doubt}")
+
+
+def _doubt(uses: list[Comparison], kind: Kind, is_known: bool) -> str | None:
+    """What its comparisons leave open about a column's type."""
+    if kind is Kind.DATE and any(
+        use.operand.hint != "date" and use.values and use.operator not in ("<", ">=")
+        for use in uses
     ):
-        notify(f"{path}: the rules equal the SQL only if {name!r} has no time of day")
+        return "has no time of day"
+    if is_known or any(use.operand.hint for use in uses):
+        return None
+    if not (constants := constants_in(uses)):
+        return "holds numbers; for text or dates, change its `feature` line"
+    is_from_text = kind is Kind.TIMESTAMP and any(isinstance(own, str) for own in constants)
+    return "is a timestamp, and not a date or text" if is_from_text else None

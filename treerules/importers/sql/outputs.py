@@ -33,6 +33,11 @@ class Output(NamedTuple):
     def holds_rules(self) -> bool:
         return holds_rules(Placed(self.node), self.lineage)
 
+    @property
+    def is_from_table(self) -> bool:
+        source = self.lineage.resolved(Placed(self.node)).node
+        return isinstance(source, exp.Column) and source.name.lower() == self.name.lower()
+
 
 def chosen_output(script: Script, column: str | None) -> Output:
     """`column` is NAME, NAME:LINE, or :LINE for the CASE that starts there."""
@@ -42,7 +47,11 @@ def chosen_output(script: Script, column: str | None) -> Output:
     if column is None:
         if errors:
             raise errors[0]
-        return _only(_evident(outputs), script, None)
+        evident = _only(_evident(outputs), script, None)
+        if evident.name.startswith("#") or evident.is_final:
+            return evident
+        # A later SELECT may cap it, or round it, under the same name.
+        column = evident.name
     named = _named(outputs, column)
     if not named and (place := re.fullmatch(r"(.+):(\d+)", column)):
         named = [own for own in _named(outputs, place[1]) if own.line == int(place[2])]
@@ -50,7 +59,7 @@ def chosen_output(script: Script, column: str | None) -> Output:
         names = [own.name for own in outputs if own.holds_rules]
         hint = did_you_mean(column, names) or (names and f"; it has {and_more(names, MAX_LISTED)}")
         raise next(iter(errors), SqlError(f"{script.path} has no output {column!r}{hint or ''}"))
-    return _only([own for own in named if own.holds_rules] or named, script, column)
+    return _only([own for own in named if not own.is_from_table] or named[:1], script, column)
 
 
 def _named(outputs: list[Output], name: str) -> list[Output]:
@@ -83,10 +92,11 @@ def _only(outputs: list[Output], script: Script, column: str | None) -> Output:
         raise SqlError(f"{script.path} has no output that is a CASE{remedy if lines else ''}")
     names = [own.name for own in found]
     choices = [f"{own.name}:{own.line}" if names.count(own.name) > 1 else own.name for own in found]
-    raise SqlError(
-        f"{script.path} has {len(found)} CASE outputs{f' named {column!r}' if column else ''}; "
-        f"choose one with --column: {and_more(choices, MAX_LISTED)}"
-    )
+    remedy = f"choose one with --column: {and_more(choices, MAX_LISTED)}"
+    if len(set(choices)) < len(choices):
+        remedy = "put each on a line of its own, and choose one with --column NAME:LINE"
+    what = f"outputs named {column!r}" if column else "CASE outputs"
+    raise SqlError(f"{script.path} has {len(found)} {what}; {remedy}")
 
 
 def _on_line(script: Script, line: int) -> Output:
@@ -145,6 +155,16 @@ def _statement(script: Script, span: range) -> Expression:
     return statement
 
 
+def _names(query: Expression) -> list[str]:
+    """Empty where an output has none. Those of a UNION are the first arm's."""
+    while isinstance(query.parent, exp.SetOperation | exp.Subquery):
+        query = query.parent
+    while isinstance(query, exp.SetOperation | exp.Subquery):
+        query = query.this
+    listed = (own for own in query.expressions if not own.is_star)
+    return [own.alias or (own.name if isinstance(own, exp.Column) else "") for own in listed]
+
+
 def _outputs_of(statement: Expression, script: Script, first_line: int) -> Iterator[Output]:
     lineage = Lineage(statement, script.dialect)
 
@@ -158,10 +178,11 @@ def _outputs_of(statement: Expression, script: Script, first_line: int) -> Itera
         return
     for query in statement.find_all(exp.Select, exp.Update):
         is_final = not query.find_ancestor(exp.Select, exp.CTE)
-        for at, own in enumerate((own for own in query.expressions if not own.is_star), 1):
+        listed, names = [own for own in query.expressions if not own.is_star], _names(query)
+        for at, own in enumerate(listed, 1):
             if isinstance(query, exp.Update):
                 if isinstance(own, exp.EQ):
                     yield output(own.this.name, own.expression, own)
             else:
-                name = own.alias or (own.name if isinstance(own, exp.Column) else f"#{at}")
+                name = (len(names) == len(listed) and names[at - 1]) or f"#{at}"
                 yield output(name, own.unalias(), own.args.get("alias") or own, is_final)

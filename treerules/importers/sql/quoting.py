@@ -7,17 +7,32 @@ words, with other functions and their arguments in another order.
 from bisect import bisect_left
 from collections.abc import Iterator
 from itertools import accumulate, product
+from textwrap import shorten
 
 from sqlglot import exp
 from sqlglot.errors import ErrorLevel
 
 from treerules.data.sql.nesting import NESTING
-from treerules.data.sql.parsing import Expression
+from treerules.data.sql.parsing import Expression, SqlError
 from treerules.data.sql.scripts import Script
 
 MAX_BRACKETS_OUTSIDE = 2
 _AROUND_TESTS = {"WHEN", "THEN", "ELSE", "AND", "OR", "NOT", "COMMA"}
 _AROUND_OPERANDS = _AROUND_TESTS | {"EQ", "NEQ", "LT", "LTE", "GT", "GTE", "IS", "IN", "BETWEEN"}
+
+
+class Unsupported(SqlError):
+    """An expression says what rules cannot."""
+
+    def __init__(self, node: Expression, why: str) -> None:
+        super().__init__(why)
+        self.node = node
+
+    def placed_in(self, script: Script) -> str:
+        starts = [own.meta["start"] for own in self.node.walk() if "start" in own.meta]
+        line = f":{script.line_at(min(starts))}" if starts else ""
+        shown = shorten(as_written(self.node, script), 80, placeholder=" …")
+        return f"{script.path}{line}: cannot represent `{shown}`: {self}"
 
 
 def as_written(node: Expression, script: Script) -> str:

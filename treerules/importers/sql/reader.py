@@ -20,13 +20,14 @@ from treerules.data.sql.scripts import Script, likely_dialects
 from treerules.data.sql.storage import MYSQL_IN_UTC
 from treerules.importers.sql.branches import SqlBranch, branches_of
 from treerules.importers.sql.cases import case_of, cases_in
-from treerules.importers.sql.constants import function_name, unsupported
+from treerules.importers.sql.constants import function_name
 from treerules.importers.sql.domains import Misfit
 from treerules.importers.sql.inputs import Inputs, is_volatile
 from treerules.importers.sql.lineage import Placed, name_columns
 from treerules.importers.sql.logic import comparisons_in
 from treerules.importers.sql.notices import give_notices
 from treerules.importers.sql.outputs import Output, chosen_output
+from treerules.importers.sql.quoting import Unsupported
 from treerules.importers.sql.regions import SqlSpace
 from treerules.importers.sql.sums import Sum, SumReader, Term, as_number
 from treerules.importers.sql.targets import as_numbers, target_of
@@ -47,6 +48,8 @@ def read_sql(
         script, output = _found(text, options, path)
         try:
             return _model(script, output, options, like)
+        except Unsupported as error:
+            raise SqlError(error.placed_in(script)) from None
         except SqlError as error:
             raise SqlError(f"{path}: {error}") from None
     except RecursionError:
@@ -75,7 +78,8 @@ def _model(
     is_logistic = is_ours or bool(like and like.link.kind is LinkKind.LOGISTIC)
     total = _simplest(SumReader(output.lineage).read(Placed(output.node), is_logistic), output)
     inputs = Inputs(script)
-    tops, regions = _cases(total, output, inputs, like.header.feature_named if like else {})
+    known = like.header.feature_named if like else {}
+    tops, regions = _cases(total, output, inputs, known)
     _require_nameable(inputs, regions, is_ours)
     members = [branches_of(top, regions) for top in tops]
     if not all(any(own.boxes and own.result is not None for own in each) for each in members):
@@ -96,14 +100,14 @@ def _model(
         model = _ensemble(
             total, [Ruleset(Target(target.name), features, own, path=path) for own in each], target
         )
-    give_notices(output, total, inputs, regions, path)
+    give_notices(output, total, inputs, regions, known)
     return model
 
 
 def _simplest(total: Sum, output: Output) -> Sum:
     """One CASE needs no link, and the members of an ensemble give numbers."""
     if not total.terms:
-        raise unsupported(output.node, "it has no CASE")
+        raise Unsupported(output.node, "it has no CASE")
     if len(total.terms) > 1 or total.link is not LinkKind.SUM:
         return total._replace(terms=total.times(1.0).terms)
     (term,) = total.terms
@@ -152,11 +156,11 @@ def _require_nameable(inputs: Inputs, regions: SqlSpace, is_ours: bool) -> None:
     for name in filter(inputs.is_computed, regions.features):
         node = inputs.nodes[name]
         if is_volatile(node):
-            raise unsupported(node, "a rule gives the same answer each time that it is asked")
+            raise Unsupported(node, "a rule gives the same answer each time that it is asked")
         if is_ours and node.find(exp.Case, exp.Greatest):
-            raise unsupported(node, "an ensemble with a total for each label cannot be read back")
+            raise Unsupported(node, "an ensemble with a total for each label cannot be read back")
         if len(name) > MAX_NAME_LENGTH:
-            raise unsupported(node, "it is too long to be a feature; give it a name in a CTE")
+            raise Unsupported(node, "it is too long to be a feature; give it a name in a CTE")
 
 
 def _final_results(total: Sum, lent: Target | None) -> list[Any]:

@@ -15,9 +15,9 @@ from treerules.importers.sql.constants import (
     constant_of,
     is_constant,
     is_double,
-    unsupported,
 )
 from treerules.importers.sql.lineage import Lineage, Placed
+from treerules.importers.sql.quoting import Unsupported
 from treerules.model.features import Value
 from treerules.model.links import MAX_EXPONENT, LinkKind
 
@@ -48,7 +48,7 @@ class Term(NamedTuple):
                 result = step(result)
             except (ValueError, TypeError, ArithmeticError):
                 why = f"the expression around it changes {result!r} in a way that rules cannot"
-                raise unsupported(self.case.node, why) from None
+                raise Unsupported(self.case.node, why) from None
         return result
 
 
@@ -160,10 +160,10 @@ class SumReader:
 
     def _divisor(self, placed: Placed, total: Sum) -> Any:
         if not (divisor := _number(self._sides(placed, exp.Div)[1].node)):
-            raise unsupported(placed.node, _ADDABLE)
+            raise Unsupported(placed.node, _ADDABLE)
         is_whole = type(divisor) is type(total.base) is int and all(map(_gives_whole, total.terms))
         if is_whole and placed.node.args.get("typed"):
-            raise unsupported(placed.node, f"the engine drops the remainder; write {divisor}.0")
+            raise Unsupported(placed.node, f"the engine drops the remainder; write {divisor}.0")
         return divisor
 
     def _sum(self, top: Placed, is_exponent: bool = False) -> Sum:
@@ -207,7 +207,7 @@ class SumReader:
             return self._wrapped(
                 placed, self._sum(sides[0]._replace(name=sides[0].name or placed.name))
             )
-        raise unsupported(node, _ADDABLE)
+        raise Unsupported(node, _ADDABLE)
 
     def _wrapped(self, placed: Placed, total: Sum) -> Sum:
         node = placed.node
@@ -219,7 +219,7 @@ class SumReader:
             if len(node.expressions) == 1 and is_constant(node.expressions[0]):
                 fallback = constant_of(node.expressions[0])
                 return Sum([total.terms[0].then(lambda own: fallback if own is None else own)])
-        raise unsupported(node, _ADDABLE)
+        raise Unsupported(node, _ADDABLE)
 
 
 def _gives_whole(term: Term) -> bool:

@@ -39,7 +39,9 @@ def audit_sql(text: str, dialect: str | None, path: str) -> SqlCheck:
 
 def _audit(script: Script, lines: tuple[str, ...]) -> SqlCheck:
     cases = {case.span.start: case for case in written_cases(script)}
-    problem = "a quote or a comment in this statement is never closed; close it, or give --dialect"
+    problem = (
+        "a quote or a comment in this statement is never closed; close it, or try another --dialect"
+    )
     findings = [SqlFinding("unreadable", problem, line) for line in script.unclosed]
     analysed: set[int] = set()
     given_up = range(0)
@@ -55,14 +57,13 @@ def _audit(script: Script, lines: tuple[str, ...]) -> SqlCheck:
             findings += _findings(reader.choice(case), Inputs(script, is_wary=True))
             analysed.update(reader.read)
         except Unreadable as fault:
-            problem = f"{fault.problem}; correct it, or give --dialect"
+            problem = f"{fault.problem}; correct it, or try another --dialect"
             findings.append(SqlFinding("unreadable", problem, script.line_of(fault.token)))
         except (LimitError, RecursionError):
             given_up = case.span
             problem = "this CASE is too large or too entangled to search, and was not analysed"
             findings.append(SqlFinding("undecided", problem, script.line_of(start)))
-    distinct = {(own.line, own.kind, own.message): own for own in findings}
-    kept = [own for own in distinct.values() if not _WAIVER.search(lines[own.line - 1])]
+    kept = [own for own in findings if not _WAIVER.search(lines[own.line - 1])]
     kept.sort(key=lambda finding: finding.line)
     return SqlCheck(script.path, script.dialect.name, len(cases), len(analysed), tuple(kept), lines)
 
@@ -71,7 +72,8 @@ def _findings(choice: Choice, inputs: Inputs) -> list[SqlFinding]:
     """Those that hold however text is compared."""
     exact, *loose = (list(_walk(own, Setting(choice, [{}]))) for own in grounds_of(choice, inputs))
     agreed = [{(about, finding.kind) for about, finding in found} for found in loose]
-    return [own for about, own in exact if all((about, own.kind) in each for each in agreed)]
+    held = ((about, own) for about, own in exact if all((about, own.kind) in e for e in agreed))
+    return list({(about, own.message): own for about, own in held}.values())
 
 
 def _walk(ground: Ground, setting: Setting) -> Iterator[tuple[object, SqlFinding]]:

@@ -15,9 +15,18 @@ from treerules.importers.sql.written import WrittenCase
 
 # Stands for a result that is not a constant.
 COMPUTED = object()
+_FILLERS = ("COALESCE(", "IFNULL(", "ISNULL(", "NVL(")
 _CATCH_ALLS = (
     *("unknown", "other", "n/a", "error", "invalid", "undefined", "missing"),
-    *("unclassified", "uncategori", "unmapped", "out of range", "no data", "not available"),
+    *(
+        "unclassified",
+        "uncategori",
+        "unmapped",
+        "out of range",
+        "no data",
+        "no score",
+        "not available",
+    ),
 )
 
 
@@ -69,6 +78,7 @@ class ChoiceReader:
         if depth > MAX_NESTING:
             raise LimitError
         script, whens = self._script, []
+        is_filled = self._is_filled(case)
         while True:
             if not case.is_well_formed:
                 raise Unreadable(case.span.start, "this CASE lacks a THEN, a value or its END")
@@ -83,10 +93,16 @@ class ChoiceReader:
                     text = f"CASE at {result.start}" if inner else script.written(result)
                     whens.append(When(script.line_of(at), test, text, nested))
             if span is not None:
-                return Choice(whens, None, script.line_of(case.span[-1]), has_else=False)
+                otherwise = COMPUTED if is_filled else None
+                return Choice(whens, otherwise, script.line_of(case.span[-1]), has_else=False)
             if inner is None:
                 return Choice(whens, self._constant(result), script.line_of(at))
             case = inner
+
+    def _is_filled(self, case: WrittenCase) -> bool:
+        """Whether a function around it stands in for an ELSE."""
+        before = self._script.tokens[max(0, case.span.start - 2) : case.span.start]
+        return "".join(token.text for token in before).upper() in _FILLERS
 
     def _case_at(self, span: range) -> WrittenCase | None:
         """The CASE that is the whole of it, in brackets or not."""

@@ -16,6 +16,10 @@ from treerules.review.sql_audit.findings import SqlFinding
 from treerules.review.sql_audit.ground import Ground
 
 MAX_NAMED = 8
+_REVERSED = (
+    "BETWEEN has its higher end first, so it is never true; swap the ends, or for a range that "
+    "wraps round write >= … OR <= …"
+)
 # Of the earlier boxes that meet one, how many are looked at for a note.
 MAX_COMPARED = 50
 
@@ -56,7 +60,7 @@ def _flaws(ground: Ground, formula: Formula) -> Iterator[tuple[str, Row | None]]
     is_between = len(ends) == 2 and ends[0].node is ends[1].node
     if is_between and not ground.regions.boxes(formula):
         row = {ends[0].operand.name: ends[0].values[0]}
-        yield "BETWEEN has its higher end first, so it is never true; swap the ends", row
+        yield _REVERSED, row
     for part in formula.parts:
         yield from _flaws(ground, part)
 
