@@ -15,20 +15,21 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 # Without reference counting, threads that share an array do not fight over its counter.
 _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-_helpers: dict[Callable[..., Any], dict[str, bool]] = {}
+# Whether each is inlined.
+_helpers: dict[Callable[..., Any], bool] = {}
 _registered: set[Callable[..., Any]] = set()
 _lock = threading.Lock()
 
 
 def helper(function: F) -> F:
     """Marks a function that kernels call."""
-    _helpers[function] = {}
+    _helpers[function] = False
     return function
 
 
 def inlined(function: F) -> F:
     """Marks a helper that is called for every row."""
-    _helpers[function] = {"forceinline": True}
+    _helpers[function] = True
     return function
 
 
@@ -52,13 +53,13 @@ class Kernel(Generic[P, R]):
 
 def _compile(function: Any) -> Any:
     import numba
-    from numba.extending import register_jitable
 
     from treerules.common.jit_cache import ForgivingCache, announce_compiling
+    from treerules.common.jit_linking import register_helper
 
     reached = _reachable(function)
     for called in set(reached[1:]) - _registered:
-        register_jitable(**_OPTIONS, **_helpers[called])(called)
+        register_helper(called, _helpers[called])
         _registered.add(called)
     # numba's cache notices changes to a kernel's own file only. Its entries go by name.
     files = sorted({called.__code__.co_filename for called in reached})

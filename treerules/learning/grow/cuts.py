@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from treerules.common.arrays import Array
-from treerules.common.jit import helper
+from treerules.common.jit import helper, inlined
 from treerules.learning.grow.impurity import is_monotone, xlogx
 from treerules.learning.grow.layout import (
     ENTROPY,
@@ -27,6 +27,7 @@ from treerules.learning.grow.layout import (
 )
 
 Sweep = tuple[int, int, int]
+STRIDE, MIN_ROWS_TO_STRIDE = 16, 96
 
 
 @helper
@@ -46,7 +47,7 @@ def count_cuts(items: Array, min_leaf: int) -> int:
     return count
 
 
-@helper
+@inlined
 def best_cut(
     items: Array,
     min_leaf: int,
@@ -79,7 +80,7 @@ def best_cut(
             bar = gain + TIE * node["impurity"]
 
 
-@helper
+@inlined
 def _sweep_means(
     items: Array, span: Sweep, bar: float, node: Record, direction: int, problem: Problem
 ) -> tuple[float, int]:
@@ -100,29 +101,72 @@ def _sweep_means(
         scale = 1 / (math.log(2) * mean * (1 - mean))
     screen = bar / (scale * total)
     best, cut, left, excess = bar, 0, 0.0, 0.0
-    for i in range(start, last):
-        item = items[i]
-        weight = weight_of(item, weights)
-        left += weight
-        excess += weight * ((targets[row_of(item)] if len(targets) else label_of(item)) - mean)
-        right = total - left
-        if excess * excess <= screen * left * right:
-            continue
-        if i + 1 < first or rank_of(item) == rank_of(items[i + 1]) or right <= 0:
-            continue
-        gain = scale * total * excess * excess / (left * right)
-        if criterion == ENTROPY:
-            ones, other_ones = mean * left + excess, mean * right - excess
-            gain = node["impurity"] - xlogx(left, table) - xlogx(right, table)
-            gain += xlogx(ones, table) + xlogx(left - ones, table)
-            gain += xlogx(other_ones, table) + xlogx(right - other_ones, table)
-        if gain > bar and (
-            not rules["is_monotone"]
-            or is_monotone(mean + excess / left, mean - excess / right, node, direction)
-        ):
-            best, cut, bar = gain, i + 1, gain + TIE * node["impurity"]
-            screen = bar / (scale * total)
+    at = start
+    while at < last:
+        stop = last
+        if not len(weights) and last - start >= MIN_ROWS_TO_STRIDE:
+            if at >= 0:
+                at, left, excess = _stride(items, at, last, left, excess, screen, node, targets)
+            stop = min(at + STRIDE, last)
+        for i in range(at, stop):
+            item = items[i]
+            weight = weight_of(item, weights)
+            left += weight
+            excess += weight * ((targets[row_of(item)] if len(targets) else label_of(item)) - mean)
+            right = total - left
+            if excess * excess <= screen * left * right:
+                continue
+            if i + 1 < first or rank_of(item) == rank_of(items[i + 1]) or right <= 0:
+                continue
+            gain = scale * total * excess * excess / (left * right)
+            if criterion == ENTROPY:
+                ones, other_ones = mean * left + excess, mean * right - excess
+                gain = node["impurity"] - xlogx(left, table) - xlogx(right, table)
+                gain += xlogx(ones, table) + xlogx(left - ones, table)
+                gain += xlogx(other_ones, table) + xlogx(right - other_ones, table)
+            if gain > bar and (
+                not rules["is_monotone"]
+                or is_monotone(mean + excess / left, mean - excess / right, node, direction)
+            ):
+                best, cut, bar = gain, i + 1, gain + TIE * node["impurity"]
+                screen = bar / (scale * total)
+        at = stop
     return best, cut
+
+
+@inlined
+def _stride(
+    items: Array,
+    at: int,
+    last: int,
+    left: float,
+    excess: float,
+    screen: float,
+    node: Record,
+    targets: Array,
+) -> tuple[int, float, float]:
+    """Passes over runs of unweighted rows in which no cut could pass the screen in any order."""
+    total, mean = node["weight"], node["mean"]
+    while at + STRIDE <= last:
+        run = items[at:]
+        if len(targets):
+            change = spread = 0.0
+            for i in range(0, STRIDE, 4):
+                a, b = targets[row_of(run[i])] - mean, targets[row_of(run[i + 1])] - mean
+                c, d = targets[row_of(run[i + 2])] - mean, targets[row_of(run[i + 3])] - mean
+                change += (a + b) + (c + d)
+                spread += (abs(a) + abs(b)) + (abs(c) + abs(d))
+        else:
+            ones = 0
+            for i in range(STRIDE):
+                ones += label_of(run[i])
+            change, spread = ones - STRIDE * mean, ones + (STRIDE - 2 * ones) * mean
+        reach = abs(excess + change / 2) + spread / 2
+        after = left + STRIDE
+        if reach * reach > screen * min(left * (total - left), after * (total - after)):
+            break
+        at, left, excess = at + STRIDE, after, excess + change
+    return at, left, excess
 
 
 @helper

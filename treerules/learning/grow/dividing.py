@@ -3,7 +3,7 @@
 import numpy as np
 
 from treerules.common.arrays import Array
-from treerules.common.jit import helper
+from treerules.common.jit import helper, inlined
 from treerules.learning.grow.layout import (
     MISSING_RANK,
     MULTIWAY,
@@ -94,7 +94,7 @@ def divide_by_groups(
         routes[missing_code - 1] = routes[missing_code]
 
 
-@helper
+@inlined
 def partition(items: Array, children: Array, scratch: Scratch) -> None:
     """Stably, so that each child's stretch is still sorted."""
     spare = scratch.spare
