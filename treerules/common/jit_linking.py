@@ -1,7 +1,7 @@
 """Lets kernels call helpers that are never made into machine code of their own.
 
 numba would optimise and assemble each helper, and then again inside each caller up the chain.
-Here that is done once, for the kernel, which takes a third off the time to compile.
+Here that is done once, for the kernel, so that helpers can be inlined at little cost in time.
 """
 
 from functools import cache
@@ -10,6 +10,7 @@ from typing import Any
 from numba.core import compiler, types
 from numba.core.codegen import JITCodeLibrary
 from numba.core.registry import cpu_target
+from numba.core.types.misc import VarArg, unliteral
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin
 
@@ -36,9 +37,9 @@ def register_helper(function: Any, is_inlined: bool) -> None:
     @infer_global(function)
     class Typing(AbstractTemplate):  # type: ignore[misc]
         def generic(self, arguments: Any, _: Any) -> Any:
-            return lowered(tuple(map(types.unliteral, arguments))).signature
+            return lowered(tuple(map(unliteral, arguments))).signature
 
-    @lower_builtin(function, types.VarArg(types.Any))  # type: ignore[untyped-decorator]
+    @lower_builtin(function, VarArg(types.Any))  # type: ignore[untyped-decorator]
     def call(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         own = lowered(signature.args)
         context.add_linking_libs([own.library])

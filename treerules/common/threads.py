@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from numbers import Integral
 from typing import TypeVar
@@ -31,6 +31,34 @@ def pool_of(threads: int) -> Iterator[ThreadPoolExecutor]:
         yield pool
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def started(work: Callable[[], R], in_background: bool) -> Iterator[Callable[[], R]]:
+    """Yields a function that waits for the result."""
+    if in_background:
+        with pool_of(1) as pool:
+            yield pool.submit(work).result
+    else:
+        result = work()
+        yield lambda: result
+
+
+def as_they_come(work: Callable[[T], R], take: Callable[[], T | None], threads: int) -> Iterator[R]:
+    """`take` gives the next item, or None; it is asked again after each result has been used."""
+    if threads <= 1:
+        yield from map(work, iter(take, None))
+        return
+    with pool_of(threads) as pool:
+        running = set[Future[R]]()
+        while True:
+            # One waits in line, so that no thread is idle while a result is being used.
+            while len(running) <= threads and (item := take()) is not None:
+                running.add(pool.submit(work, item))
+            if not running:
+                return
+            done, running = wait(running, return_when=FIRST_COMPLETED)
+            yield from (own.result() for own in done)
 
 
 def spread(work: Callable[[T], R], items: Iterable[T], threads: int) -> list[R]:

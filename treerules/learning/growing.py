@@ -28,7 +28,12 @@ class TreeBuilder:
     def greedy(self, progress: Progress | None = None) -> Tree:
         """Uses up the sample's lists, unless the recipe looks ahead and so needs them again."""
         sample = self.sample.copy() if self.recipe.looks_ahead else self.sample
-        return self._stopped(Grower(sample, self.recipe.growth).grow(self.threads, progress))
+        options = self.recipe.options
+        # Those two take splits away first, which leaves room for others.
+        is_cut_first = options["early_stopping"] or options["max_conditions"] is not None
+        max_leaves = None if is_cut_first else options["max_leaf_nodes"]
+        grower = Grower(sample, self.recipe.growth)
+        return self._stopped(grower.grow(self.threads, progress, max_leaves))
 
     def with_lookahead(self, alpha: float) -> Tree:
         growth, limit = self.recipe.growth, self.recipe.options["max_conditions"]

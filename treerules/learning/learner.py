@@ -9,15 +9,16 @@ from typing import NamedTuple
 import numpy as np
 
 from treerules.common.errors import notify
-from treerules.common.threads import thread_count
+from treerules.common.threads import started, thread_count
 from treerules.learning import cautions, lookalikes, repeats
 from treerules.learning.fitting import Fit
 from treerules.learning.grow.grower import Progress
 from treerules.learning.options import LearnOptions
+from treerules.learning.prune.cost_complexity import PruningPath
 from treerules.learning.recipes import Recipe, recipe_for
 from treerules.learning.record import TrainingRecord
 from treerules.learning.screening import many_valued
-from treerules.learning.sizing import scored_steps
+from treerules.learning.sizing import Step, scored_steps
 from treerules.learning.strategy.actions import target_for
 from treerules.learning.strategy.building import learn_rules
 from treerules.learning.strategy.cautions import about_strategy
@@ -32,6 +33,7 @@ from treerules.model.language.gaps import gap_rates_in, with_gap_rates
 from treerules.model.rule_model import RuleModel
 from treerules.model.rules import Ruleset
 
+MAX_CELLS_FITTED_TWICE = 10_000_000
 REMEDIES: dict[str, str] = {
     LeftOut.IDENTIFIER: "; to use it, name it among the features",
     LeftOut.NO_USE: "; to use it anyway, give many_valued='keep' (--many-valued keep)",
@@ -61,18 +63,30 @@ def learn_tree(
     validation_rows = validation_rows and replace(validation_rows, target=rows.target)
     pruning_rows = validation_rows if recipe.holds_rows_out else None
     folds = folds_to_score(rows, recipe) if recipe.is_scored else []
-    first = 1 / (1 + len(folds))
-    fitted = learn_rules(rows, recipe, threads, pruning_rows, lambda share: report(first * share))
+    done = [0.0, 0.0]
+
+    def advance(part: int, share: float) -> None:
+        done[part] = share
+        report((done[0] + done[1] * len(folds)) / (1 + len(folds)))
+
+    def learned() -> tuple[Fit, Ruleset | None, PruningPath | tuple[str, tuple[Step, ...]]]:
+        fit = learn_rules(rows, recipe, threads, pruning_rows, partial(advance, 0))
+        trials, path = fit.sized.trials, fit.sized.path
+        steps = scored_steps(path, trials) if trials else path
+        return fit, fit.rules.replacement or fit.rules.ruleset, steps
+
+    with started(learned, _scores_meanwhile(rows, recipe, len(folds))) as outcome:
+        validated = cross_validate(
+            rows,
+            folds,
+            recipe,
+            lambda: outcome()[0].rules.recipe,
+            threads,
+            pruning_rows,
+            partial(advance, 1),
+        )
+        fitted, ruleset, steps = outcome()
     rules, order = fitted.rules, [feature.name for feature in dataset.features]
-    validated = cross_validate(
-        rows,
-        folds,
-        recipe,
-        rules.recipe,
-        threads,
-        pruning_rows,
-        lambda share: report(first + (1 - first) * share),
-    )
     tree = rules.tree.with_features_in_order(order)
     parts = [part for _, part in fitted.parts] or [fitted]
     used = {f.name: f for part in parts for f in part.rules.tree.features}
@@ -82,7 +96,6 @@ def learn_tree(
     n_leaves = sum(part.rules.tree.n_leaves for part in parts)
     if validated and validated.is_worse_than_one_rule and n_leaves > 1 and not recipe.is_tiny:
         notify("on held-out rows such rules did worse than one answer for all; do not rely on them")
-    trials, path = fitted.sized.trials, fitted.sized.path
     training = TrainingRecord(
         options["algorithm"],
         recipe.prune,
@@ -99,9 +112,8 @@ def learn_tree(
         pruning_rows is not None,
         recipe.is_strategy,
         sum(bool(rule.conditions) for rule in start.ruleset.rules) if start else 0,
-        scored_steps(path, trials) if trials else path,
+        steps,
     )
-    ruleset = rules.replacement or rules.ruleset
     body = tree if ruleset is None else ruleset if start else _declared_in_order(ruleset, order)
     body = replace(
         body, features=with_gap_rates(body.features, gap_rates_in(body.features, rules.rows))
@@ -111,6 +123,14 @@ def learn_tree(
     content = RuleModel.of(body, comments, True, None if recipe.is_strategy else tree)
     closing = start.header.closing_comments if start else ()
     return replace(content, header=replace(content.header, closing_comments=closing)), training
+
+
+def _scores_meanwhile(rows: Dataset, recipe: Recipe, n_folds: int) -> bool:
+    """One fit leaves cores idle between its kernels, which the fit that scores it can use."""
+    has_every_core = thread_count(recipe.options["n_jobs"]) == thread_count(None) > 1
+    is_brief = recipe.options["form"] != "list" and not recipe.is_strategy
+    fits_twice = len(rows) * len(rows.features) <= MAX_CELLS_FITTED_TWICE
+    return n_folds == 1 and has_every_core and is_brief and fits_twice
 
 
 def _settled(

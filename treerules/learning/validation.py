@@ -1,7 +1,7 @@
 """Scores the whole procedure: each fold learns rules by the function that made the file."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -106,12 +106,12 @@ def cross_validate(
     rows: Dataset,
     folds: Sequence[Fold],
     recipe: Recipe,
-    settled: Recipe,
+    settled: Callable[[], Recipe],
     threads: int,
     pruning_rows: Dataset | None,
     progress: Progress,
 ) -> Validation | None:
-    """`settled` is the recipe of the rules that were written, whose objective names the score."""
+    """`settled` gives the recipe of the written rules, whose objective names the score."""
     is_large = len(folds) == 1 or len(rows) * len(rows.features) > MAX_CELLS_FOR_SEARCH
     n_done = count(1)
 
@@ -125,10 +125,10 @@ def cross_validate(
             # Too few rows to set any aside for pruning.
             return None
         progress(next(n_done) / len(folds))
-        return HeldOutLosses.of(rules, rows.take(np.flatnonzero(fold.held)), _ranks(settled))
+        return HeldOutLosses.of(rules, rows.take(np.flatnonzero(fold.held)), _ranks(settled()))
 
     found = [own for own in spread(answers, folds, 1 if is_large else threads) if own]
-    return _summed(found, settled) if found else None
+    return _summed(found, settled()) if found else None
 
 
 def _able_to_fold(recipe: Recipe, rows: Dataset) -> Recipe:

@@ -18,13 +18,39 @@ from treerules.learning.grow.layout import (
 # A multiway split gives each absent category its own empty branch, up to this many categories.
 MAX_EMPTY_BRANCHES = 64
 UNSET = 0xFFFF
+# With a byte for each of so many rows, their sides would not stay in the cache.
+MIN_ROWS_FOR_BITS = 300_000
+
+
+@inlined
+def _set_side(sides: Array, item: int, is_second: bool) -> None:
+    row = row_of(item)
+    if len(sides) < MIN_ROWS_FOR_BITS:
+        sides[row] = is_second
+    else:
+        sides[row >> 3] = sides[row >> 3] & ~(1 << (row & 7)) | is_second << (row & 7)
+
+
+@inlined
+def _halve(items: Array, sides: Array, spare: Array, as_bits: bool) -> int:
+    """Moves the second side to `spare`, and returns how many stay."""
+    # Both places are written and one is kept, because a branch here could not be predicted.
+    left, right = np.uint64(0), np.uint64(0)
+    for i in range(len(items)):
+        item = items[i]
+        row = row_of(item)
+        side = np.uint64(sides[row >> 3] >> (row & 7) & 1 if as_bits else sides[row])
+        items[left], spare[right] = item, item
+        left += np.uint64(1) - side
+        right += side
+    return np.int64(left)  # type: ignore[return-value]
 
 
 @helper
 def divide_at_cut(items: Array, found: Record, node: Record, children: Array, sides: Array) -> None:
     cut, n_present = found["cut"], found["n_present"]
     for i in range(len(items)):
-        sides[row_of(items[i])] = i >= cut and not (i >= n_present and found["missing_first"])
+        _set_side(sides, items[i], i >= cut and not (i >= n_present and found["missing_first"]))
     node["n_children"] = 2
     # -1 leaves the choice for later, when no row here is missing.
     node["missing_branch"] = 1 - found["missing_first"] if n_present < len(items) else -1
@@ -75,7 +101,7 @@ def divide_by_groups(
         branch = routes[missing_code if rank == MISSING_RANK else rank]
         while at < len(items) and rank_of(items[at]) == rank:
             if n_children == 2:
-                scratch.sides[row_of(items[at])] = branch
+                _set_side(scratch.sides, items[at], branch == 1)
             else:
                 scratch.row_branch[row_of(items[at])] = branch
             weight += weight_of(items[at], problem.weights)
@@ -98,16 +124,10 @@ def divide_by_groups(
 def partition(items: Array, children: Array, scratch: Scratch) -> None:
     """Stably, so that each child's stretch is still sorted."""
     spare = scratch.spare
-    if len(children) == 2:
-        # Both places are written and one is kept, because a branch here could not be predicted.
-        sides, left, right = scratch.sides, np.uint64(0), np.uint64(0)
-        for i in range(len(items)):
-            item = items[i]
-            side = np.uint64(sides[row_of(item)])
-            items[left], spare[right] = item, item
-            left += np.uint64(1) - side
-            right += side
-        items = items[np.int64(left) :]
+    if len(children) == 2 and len(scratch.sides) < MIN_ROWS_FOR_BITS:
+        items = items[_halve(items, scratch.sides, spare, False) :]
+    elif len(children) == 2:
+        items = items[_halve(items, scratch.sides, spare, True) :]
     else:
         next_place = scratch.group_order
         for branch in range(len(children)):

@@ -69,7 +69,9 @@ def with_recounted_statistics(tree: Tree, sample: Sample, criterion: Criterion) 
 def _place_cuts(splits: Splits, nodes: Array, sample: Sample) -> Splits:
     features, columns = sample.dataset.features, sample.dataset.columns
     at = np.flatnonzero((splits.feature != LEAF) & (splits.route_start < 0))
-    at = at[np.argsort(splits.feature[at], kind="stable")]
+    # numpy sorts narrow integers by counting.
+    narrow = splits.feature[at].astype(np.min_scalar_type(len(features)))
+    at = at[np.argsort(narrow, kind="stable")]
     tested, first = splits.feature[at], splits.first_child[at]
     starts = np.searchsorted(tested, np.arange(len(features) + 1)).tolist()
     spans = {

@@ -2,14 +2,14 @@
 
 import threading
 from collections.abc import Callable
-from concurrent.futures import FIRST_COMPLETED, wait
 from typing import NamedTuple
 
 import numpy as np
 
 from treerules.common.arrays import Array
-from treerules.common.threads import pool_of
+from treerules.common.threads import as_they_come
 from treerules.learning.grow.choosing import CHOOSE, SCORE_ALL
+from treerules.learning.grow.frontier import BestFirst, Frontier, Opening
 from treerules.learning.grow.impurity import SUMS
 from treerules.learning.grow.kernel import grow_subtree
 from treerules.learning.grow.layout import (
@@ -33,6 +33,8 @@ from treerules.model.evidence import weighted
 MAX_CELLS_PER_CALL = 4_000_000
 MAX_COUNTS_PER_CALL = 2_000_000
 CALLS_PER_THREAD = 8
+# So many cells are grown to the end in the time of the calls that one more leaf would need.
+CELLS_PER_CALL = 2000
 NEVER = 1 << 62
 # C4.5 leaves a feature out of the average gain if it has this many categories per row.
 MANY_VALUED = 0.3
@@ -41,7 +43,10 @@ Progress = Callable[[float], None]
 
 
 class Piece(NamedTuple):
-    """Nodes as the kernel writes them. Children follow their parents, in no further order."""
+    """Nodes as the kernel writes them. Children follow their parents, in no further order.
+
+    They are copied as plain integers, because numpy takes structured types field by field.
+    """
 
     nodes: Array
     counts: Array
@@ -102,7 +107,10 @@ class Grower:
             self.problem,
             self.scratch,
         )
-        return Piece(nodes[:n_nodes].copy(), counts[:n_nodes].copy(), routes[:n_routes].copy())
+        nodes = nodes[:n_nodes]
+        if 2 * n_nodes < room:
+            nodes = nodes.view(np.int64).copy().view(NODE)
+        return Piece(nodes, counts[:n_nodes].copy(), routes[:n_routes].copy())
 
     def score_features(self, start: Array) -> tuple[Piece, Array]:
         """A node's own statistics, and every feature's best split of it."""
@@ -110,28 +118,26 @@ class Grower:
         piece = self.piece(self.sample.lists, start, SCORE_ALL, hand_off=0)
         return piece, self.scratch.candidates.copy()
 
-    def grow(self, threads: int = 1, progress: Progress | None = None) -> Piece:
+    def grow(
+        self, threads: int = 1, progress: Progress | None = None, max_leaves: int | None = None
+    ) -> Piece:
+        """With `max_leaves`, it may leave out what a best-first tree of that size never reaches."""
         lists, n_rows = self.sample.lists, self.sample.n_rows
         threads = threads if lists.size >= MIN_CELLS_FOR_THREADS else 1
         hand_off = max(2, MAX_CELLS_PER_CALL // len(lists))
-        assembly = Assembly()
-        if threads == 1:
-            waiting = [(0, self.root())]
-            while waiting:
-                slot, start = waiting.pop()
-                waiting += assembly.add(slot, self.piece(lists, start, hand_off=hand_off))
-                if progress:
-                    progress(assembly.rows_placed / n_rows)
-            return assembly.joined()
-        hand_off = min(hand_off, max(n_rows // (CALLS_PER_THREAD * threads), 500))
-        with pool_of(threads) as pool:
-            running = {pool.submit(self.piece, lists, self.root(), CHOOSE, hand_off): 0}
-            while running:
-                for done in wait(running, return_when=FIRST_COMPLETED).done:
-                    for slot, start in assembly.add(running.pop(done), done.result()):
-                        running[pool.submit(self.piece, lists, start, CHOOSE, hand_off)] = slot
-                if progress:
-                    progress(assembly.rows_placed / n_rows)
+        if threads > 1:
+            hand_off = min(hand_off, max(n_rows // (CALLS_PER_THREAD * threads), 500))
+        assembly, frontier = Assembly(), Frontier(self.root())
+        if max_leaves and self._most_children == 2 and lists.size >= CELLS_PER_CALL * max_leaves:
+            frontier, hand_off = BestFirst(self.root(), max_leaves), 1
+
+        def grown(opening: Opening) -> tuple[Opening, Piece]:
+            return opening, self.piece(lists, opening.start, CHOOSE, hand_off)
+
+        for opening, piece in as_they_come(grown, frontier.next, threads):
+            frontier.add(opening, piece.nodes, assembly.add(opening.slot, piece))
+            if progress:
+                progress(assembly.rows_placed / n_rows)
         return assembly.joined()
 
 
@@ -161,7 +167,6 @@ class Assembly:
     def joined(self) -> Piece:
         if len(self._pieces) == 1:
             return self._pieces[0]
-        # As plain bytes, because numpy compares structured types field by field for each piece.
         nodes = np.concatenate([piece.nodes.view(np.int64) for piece in self._pieces]).view(NODE)
         nodes[self._slots] = nodes[self._roots]
         counts = np.concatenate([piece.counts for piece in self._pieces])

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -11,12 +11,19 @@ from treerules.common.errors import LimitError
 from treerules.common.threads import spread
 from treerules.data.distinct import DOUBTFUL_WORDS, MISSING_WORDS
 from treerules.learning.grow.layout import MAX_ROWS, row_of
-from treerules.learning.grow.sorting import Survey, keep_rows, sort_codes, sort_positions
+from treerules.learning.grow.sorting import (
+    Survey,
+    copy_positions,
+    keep_rows,
+    sort_codes,
+    sort_positions,
+)
 from treerules.model.dataset import Dataset
 from treerules.model.features import Feature, Kind, Special
 
 # Below this many cells, starting threads costs more than it saves.
 MIN_CELLS_FOR_THREADS = 60_000
+ROWS_COPIED = 32_768
 
 
 @dataclass(frozen=True)
@@ -89,15 +96,22 @@ def _sort_into(lists: Array, dataset: Dataset, threads: int) -> list[Survey]:
     if not dataset.target.is_number:
         labels[:] = dataset.outcomes
 
-    def sort(index: int) -> Survey:
-        if index == len(dataset.features):
-            return sort_positions(dataset.outcomes, labels, lists[index])
-        column, feature = dataset.columns[index], dataset.features[index]
-        if feature.is_ordered:
-            return sort_positions(column, labels, lists[index])
-        return sort_codes(column, feature.missing_code, labels, lists[index])
+    features = dataset.features
+    ordered = {at: dataset.columns[at] for at, own in enumerate(features) if own.is_ordered}
+    if len(lists) > len(features):
+        ordered[len(features)] = dataset.outcomes
 
-    return spread(sort, range(len(lists)), threads if lists.size >= MIN_CELLS_FOR_THREADS else 1)
+    def sort(index: int) -> Survey:
+        if index in ordered:
+            return sort_positions(labels, len(dataset.target.labels), lists[index])
+        return sort_codes(
+            dataset.columns[index], features[index].missing_code, labels, lists[index]
+        )
+
+    threads = threads if lists.size >= MIN_CELLS_FOR_THREADS else 1
+    parts = [slice(at, at + ROWS_COPIED) for at in range(0, len(dataset), ROWS_COPIED)]
+    spread(partial(copy_positions, ordered, lists), parts, min(threads, len(parts)))
+    return spread(sort, range(len(lists)), threads)
 
 
 def _with_stand_ins(

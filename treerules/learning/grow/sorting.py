@@ -1,5 +1,6 @@
 """Sorts each feature once, into the lists that growing works on."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -27,19 +28,28 @@ def _reordered(bits: int) -> int:
 
 
 @Kernel
-def _pack(values: Array, bits: Array, items: Array) -> bool:
-    """Puts each value's leading bits above its row. True if that loses nothing, as for float32."""
-    lost = 0
+def _pack(values: Array, bits: Array, labels: Array, n_carried: int, items: Array) -> bool:
+    """Puts each value's leading bits above its row. True if that loses nothing, as for float32.
+
+    Below the row go `n_carried` bits of its label.
+    """
+    lost, carried = 0, (1 << n_carried) - 1
     for row in range(len(items)):
         key = _reordered(bits[row]) if values[row] == values[row] else _LARGEST
-        items[row] = (key & ~ROW_MASK) | row
+        items[row] = (key & ~ROW_MASK) | row << n_carried | labels[row] & carried
         lost |= bits[row] & ROW_MASK
     return lost == 0
 
 
 @Kernel
 def _rank(
-    values: Array, is_exact: bool, labels: Array, items: Array, ordered: Array, ordered_bits: Array
+    values: Array,
+    is_exact: bool,
+    labels: Array,
+    n_carried: int,
+    items: Array,
+    ordered: Array,
+    ordered_bits: Array,
 ) -> tuple[int, int, bool]:
     """Finishes the sort where leading bits tie, then packs ranks. Returns -1 if that drags on."""
     n = len(items)
@@ -47,7 +57,7 @@ def _rank(
         if is_exact:
             ordered_bits[i] = _reordered(items[i]) & ~ROW_MASK
         else:
-            ordered[i] = values[items[i] & ROW_MASK]
+            ordered[i] = values[(items[i] & ROW_MASK) >> n_carried]
     patience = 8 * n
     for i in range(1, 0 if is_exact else n):
         value, item, at = ordered[i], items[i], i
@@ -60,26 +70,39 @@ def _rank(
             return -1, 0, False
     rank, n_present, is_whole = 0, 0, True
     for i in range(n):
-        value, row = ordered[i], items[i] & ROW_MASK
+        value, row = ordered[i], (items[i] & ROW_MASK) >> n_carried
+        label = items[i] & ((1 << n_carried) - 1) if n_carried else labels[row]
         if value == value:
             rank += i > 0 and value != ordered[i - 1]
             n_present += 1
             is_whole &= value == np.floor(value)
         shown = rank if value == value else MISSING_RANK
-        items[i] = shown << RANK_SHIFT | row << LABEL_BITS | labels[row]
+        items[i] = shown << RANK_SHIFT | row << LABEL_BITS | label
     return n_present, rank + 1, is_whole
 
 
-def sort_positions(column: Column, labels: Array, items: Array) -> Survey:
-    # Adding zero copies to float64 and turns -0.0 into 0.0.
-    values = np.add(column, 0.0, dtype=np.float64)
-    is_exact = _pack(values, values.view(np.int64), items)
+def copy_positions(columns: Mapping[int, Column], lists: Array, rows: slice) -> None:
+    """Leaves values in their lists for `sort_positions`. By a few rows at a time, a table that is
+    stored row by row is read from memory only once.
+    """
+    for index, column in columns.items():
+        # Adding zero turns -0.0 into 0.0.
+        np.add(column[rows], 0.0, out=lists[index, rows].view(np.float64), dtype=np.float64)
+
+
+def sort_positions(labels: Array, n_labels: int, items: Array) -> Survey:
+    values = items.view(np.float64).copy()
+    # A label that travels with its row need not be looked up at random afterwards.
+    n_carried = max(1, n_labels - 1).bit_length()
+    n_carried *= len(items) << n_carried <= ROW_MASK
+    is_exact = _pack(values, values.view(np.int64), labels, n_carried, items)
     items.sort()
     ordered = values if is_exact else np.empty_like(values)
-    survey = Survey(*_rank(values, is_exact, labels, items, ordered, ordered.view(np.int64)))
+    work = items, ordered, ordered.view(np.int64)
+    survey = Survey(*_rank(values, is_exact, labels, n_carried, *work))
     if survey.n_present < 0:
         items[:] = np.argsort(values, kind="stable")
-        survey = Survey(*_rank(values, False, labels, items, ordered, ordered.view(np.int64)))
+        survey = Survey(*_rank(values, False, labels, 0, *work))
     return survey
 
 
