@@ -4,14 +4,18 @@ import os
 import subprocess
 import sys
 import time
+from contextlib import chdir
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 import pandas as pd
 import pyarrow.csv
 from timing import FULL_TREE, report, seconds, synthetic
 
 import treerules as tr
+from treerules.cli import run
 from treerules.model.rule_model import RuleModel
 from treerules.model.rules import Ruleset
 
@@ -141,3 +145,22 @@ def reviewing() -> None:
             times.setdefault(name, []).append(seconds(work))
     for name, (small, large) in times.items():
         report(f"{name}, 10,000 rules: {large / small:.1f}× as long as 1,000", large)
+
+
+def json_lines() -> None:
+    """JSON Lines of 100,000 rows, ten numbers and two texts, within a process"""
+    X, y = synthetic(100_000, 2, 10)
+    table = pd.DataFrame(X.astype(float).round(4)).add_prefix("x")
+    table = table.assign(region=np.resize(["north", "süd"], len(y)), day="2024-01-31")
+    with TemporaryDirectory() as folder, chdir(folder):
+        (model := tr.learn(table, y, max_depth=5)).save("m.rules")
+        table.to_csv("t.csv", index=False)
+        table.to_json("t.jsonl", orient="records", lines=True)
+        works = {
+            "`model.predict`": lambda kind: model.predict(f"t.{kind}"),
+            "`predict`, to the same format": lambda kind: run(
+                ["predict", "m.rules", f"t.{kind}", "-o", f"scored.{kind}"]
+            ),
+        }
+        for name, work in works.items():
+            report(name, seconds(partial(work, "jsonl")), CSV=seconds(partial(work, "csv")))

@@ -21,6 +21,8 @@ from timing import cpu_seconds, report, seconds, synthetic
 import treerules as tr
 
 SIZES = (30, 250, 2000)
+NO_TREE = """SELECT CASE WHEN x0 > 0 THEN 1 ELSE 0 END AS a,
+    CASE WHEN x1 > 0 THEN 'r1' ELSE 'r2' END AS b, x2 AS c, x3 AS d FROM t"""
 
 
 def _table(n_rows: int) -> tuple[pd.DataFrame, Any]:
@@ -83,6 +85,31 @@ def sql() -> None:
                 f"{engine}, {n_leaves:,} leaves",
                 seconds(lambda q=ours: total(q), 3),
                 orbital=seconds(lambda q=theirs: total(q), 3),
+            )
+
+
+def selects() -> None:
+    """A SELECT of the prediction, the rule and two probabilities"""
+    X, y = synthetic(1_000_000, 2, 10)
+    table = pd.DataFrame(X.astype(np.float64)).add_prefix("x")
+    connections = _connections(table)
+    for n_leaves in SIZES[:2]:
+        fitted = DecisionTreeClassifier(max_leaf_nodes=n_leaves).fit(table[:100_000], y[:100_000])
+        model = tr.from_model(fitted)
+        for engine, connection in connections.items():
+
+            def taken(query: str, connection: Any = connection) -> float:
+                columns = connection.execute(f"SELECT * FROM ({query}) q LIMIT 0").description
+                outputs = (f'max("{own[0]}")' for own in columns if own[0] not in table)
+                every = f"SELECT {', '.join(outputs)} FROM ({query}) q"
+                return seconds(lambda: connection.execute(every).fetchall())
+
+            bare = f"SELECT {model.to_sql(engine, output='probability')} AS p FROM t"
+            report(
+                f"{engine}, {n_leaves:,} leaves",
+                taken(model.to_sql(engine, "t", probabilities=True)),
+                orbital=taken(_orbital(fitted, engine)),
+                **{"one bare expression": taken(bare), "four outputs of no tree": taken(NO_TREE)},
             )
 
 
@@ -166,12 +193,13 @@ def ensembles() -> None:
         ),
         lightgbm.LGBMRegressor(num_leaves=64, verbose=-1, **size).fit(table[:8000], y[:8000]),
         xgboost.XGBRegressor(**size).fit(table[:8000], y[:8000]),
+        xgboost.XGBRegressor(n_estimators=300, max_depth=6).fit(table[:8000], y[:8000]),
     ):
         model = tr.from_model(source)
         assert np.allclose(model.predict(table[:999]), source.predict(table[:999]), rtol=1e-5)
         theirs = seconds(lambda source=source: source.predict(table))
         report(
-            "1,000 trees, predicting 100,000 rows",
+            f"{len(model.content.members):,} trees, predicting 100,000 rows",
             seconds(lambda model=model: model.predict(table)),
             **{type(source).__name__: theirs},
         )

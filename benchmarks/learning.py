@@ -71,6 +71,12 @@ def learners() -> None:
                 lambda X=X, y=y, one=one: xgboost.XGBClassifier(tree_method="hist", **one).fit(X, y)
             ),
         )
+    X, y = synthetic(100_000)
+    report(
+        "`max_leaf_nodes=31`, 100,000 rows",
+        seconds(lambda: tr.learn(X, y, max_leaf_nodes=31, **FULL_TREE)),
+        **{"our own depth 5": seconds(lambda: tr.learn(X, y, max_depth=5, **FULL_TREE))},
+    )
     for n_rows, n_classes in ((100_000, 2), (100_000, 0), (400_000, 2)):
         X, y = synthetic(n_rows, n_classes)
         peer = DecisionTreeClassifier() if n_classes else DecisionTreeRegressor()

@@ -75,3 +75,15 @@ def cases() -> None:
         for size in (1000, 10_000):
             arms = [f"WHEN {test.format(at)} THEN {at % 7}" for at in range(size)]
             _steps(f"a {shape} of {size:,}", arms, arms[:500] + arms[501:])
+
+
+def audits() -> None:
+    """Auditing SQL"""
+    for n in (1000, 10_000):
+        bands = (f"WHEN x BETWEEN {10 * at} AND {10 * at + 9} THEN {at}" for at in range(n))
+        flags = (f"CASE WHEN a{at} / b > 1 THEN 1 WHEN c = 'x' THEN 2 END" for at in range(n))
+        for name, sql in (
+            (f"one CASE of {n:,} bands", f"CASE {' '.join(bands)} END"),
+            (f"{n:,} short CASEs", f"SELECT {', '.join(flags)} FROM t"),
+        ):
+            report(name, seconds(lambda sql=sql: tr.check_sql(sql)))

@@ -9,6 +9,8 @@ import pytest
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import treerules as tr
+from treerules.learning.grow import grower
+from treerules.learning.grow.dividing import MIN_ROWS_FOR_BITS
 from treerules.learning.grow.thresholds import short_thresholds
 
 FULL = {"algorithm": "cart", "prune": "none", "simplify": False}
@@ -228,3 +230,39 @@ def test_ordered_categories_are_cut_in_order():
         "size": {'size in {"S", "M"}': {"size": {"S": "a", "M": "b"}}, 'size in {"L", "XL"}': "a"}
     }
     assert tr.learn({"size": sizes}, y, **FULL).n_rules == 2
+
+
+@pytest.mark.parametrize("criterion", ["gini", "entropy", "squared_error"])
+def test_passing_over_runs_of_rows_changes_no_split(criterion):
+    rng = np.random.default_rng(3)
+    X = np.where(rng.random((3000, 4)) < 0.05, np.nan, rng.normal(size=(3000, 4)).round(2))
+    y = np.nan_to_num(X[:, 0]) * 0.3 + rng.standard_t(2, 3000)
+    y = y if criterion == "squared_error" else y > 2
+    # With weights, every row is looked at.
+    plain, weighted = (
+        tr.learn(X, y, criterion=criterion, max_depth=6, sample_weight=weights, **FULL)
+        for weights in (None, np.full(3000, 0.5))
+    )
+    assert plain.apply(X).tolist() == weighted.apply(X).tolist()
+
+
+def test_a_table_long_enough_for_sides_as_bits_grows_as_in_scikit_learn():
+    rng, n = np.random.default_rng(0), MIN_ROWS_FOR_BITS + 3
+    X = rng.integers(0, 50, (n, 2)).astype(np.float32)
+    y = X[:, 0] * X[:, 1] + rng.normal(0, 100, n)
+    table = pd.DataFrame({"a": X[:, 0], "b": X[:, 1] > 20})
+    theirs = DecisionTreeRegressor(max_depth=4).fit(table, y).predict(table)
+    np.testing.assert_allclose(tr.learn(table, y, max_depth=4, **FULL).predict(table), theirs)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_growing_best_first_gives_what_cutting_back_a_full_tree_does(seed, monkeypatch):
+    rng = np.random.default_rng(seed)
+    X = rng.integers(0, 6, (400, 4)).astype(float)
+    y = (X[:, 0] + X[:, 1] + rng.integers(0, 3, 400)) % 3 + 0.5 * (seed % 2)
+    texts = []
+    for cells_per_call in (0, 10**9):
+        monkeypatch.setattr(grower, "CELLS_PER_CALL", cells_per_call)
+        monkeypatch.setattr(grower, "MIN_CELLS_FOR_THREADS", cells_per_call)
+        texts.append(tr.learn(X, y, max_leaf_nodes=2 + 5 * seed, **FULL).to_text())
+    assert texts[0] == texts[1]

@@ -237,3 +237,10 @@ def test_other_formats_are_named_with_a_way_to_save_again(start, cause, cli, tmp
     result = cli("import", "m.model")
     assert (result.code, cause in result.err) == (2, True)
     assert 'save_model("model.json")' in result.err
+
+
+def test_columns_can_be_named_on_the_command_line(saved, cli):
+    path = saved("xgboost-2.1.4", "codes")
+    names = "--feature-name", "my a", "--feature-name", "code", "--categories", "code=codes"
+    assert "feature `my a`" in cli("import", path, *names).out
+    assert "--shorten" in cli("import", path, *names, "--table", "rows.csv").err

@@ -6,13 +6,18 @@ import logging
 import random
 import sqlite3
 import sys
+from functools import reduce
+from operator import add
 
+import numpy as np
 import pytest
+from sklearn.ensemble import RandomForestClassifier
 from support import reference
 from support.artefacts import table_of, use_kernels
 from support.random_rules import model_of, random_ruleset
 
 import treerules as tr
+from treerules.model.runtime import runner, sieve
 
 DEPTH = 140
 NESTED = {
@@ -84,3 +89,31 @@ def test_interpreted_kernels_give_what_compiled_ones_do(seed, monkeypatch):
         assert tr.parse(texts[0]).predict(table, strict=False).tolist() == [f[0] for f in fired]
         sums = [a + b + c for a, b, c in fired]
         assert tr.parse(ensemble).predict(table, strict=False).tolist() == sums
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_sifting_gives_the_same_bits_as_descending(seed, monkeypatch):
+    rulesets = [random_ruleset(seed + 100 * k, labels=(), features_seed=seed) for k in range(4)]
+    rows = reference.probe_rows(rulesets[0], random.Random(seed), 2)
+    texts = [model_of(own).to_text() for own in rulesets]
+    members = (f"member m{at}:\n" + text.rpartition("\n\n")[2] for at, text in enumerate(texts))
+    model = tr.parse(texts[0].rpartition("\n\n")[0] + f"\nensemble: sum\n{''.join(members)}")
+    times = 1 + sieve.SIEVE_ROWS // len(rows)
+    sums = [reduce(add, (reference.the_rule(own, row).outcome for own in rulesets)) for row in rows]
+    monkeypatch.setattr(runner, "MIN_WORK_TO_SIFT", 0)
+    for cost in ("TEST_COST", "CODE_COST", "COLUMN_COST"):
+        monkeypatch.setattr(sieve, cost, 0)
+    table = table_of(rulesets[0].features, rows * times)
+    assert model.predict(table, strict=False).tolist() == sums * times
+    assert model.predictor._runner._sieve is not None
+
+
+def test_a_forest_with_more_thresholds_than_a_byte_holds_is_sifted_exactly():
+    rng = np.random.default_rng(0)
+    X = np.where(rng.random((14_000, 2)) < 0.1, np.nan, rng.normal(size=(14_000, 2)))
+    forest = RandomForestClassifier(40, max_depth=6, random_state=0)
+    model = tr.from_model(forest.fit(X[:1500], rng.integers(0, 3, 1500)))
+    few = np.concatenate([model.predict_proba(X[at : at + 500]) for at in range(0, len(X), 500)])
+    assert (model.predict_proba(X) == few).all()
+    assert model.predictor._runner._sieve.codes["start"].max() > 0
+    np.testing.assert_allclose(few, forest.predict_proba(X))

@@ -176,7 +176,7 @@ def _table(batch: list[NumberedRow], names: Sequence[str], origin: Origin) -> Ta
     numbers = np.array([number for number, _ in batch], dtype=np.int64)
     rows = [row for _, row in batch]
     table = Table(names, lambda at: _column([row[at] for row in rows]), len(rows), origin, numbers)
-    table.originals = rows
+    table.originals = rows.__getitem__
     return table
 
 

@@ -1,6 +1,5 @@
 """One reader for every command: files of each format, folders of them, and databases."""
 
-import json
 import os
 import re
 import shutil
@@ -121,7 +120,9 @@ def _read_file(path: Path, origin: Origin, stream: bool) -> Iterator[Table]:
     with closing(lines_of(path, origin)) as lines:
         first = next((line for line in lines if line.strip()), "")
     if re.match(r'\s*(\{\s*["}]|\[\s*\{|[\[{]\s*$)', first):
-        return _read_json_lines(path, origin, stream)
+        from treerules.data.json_lines import read_json_lines
+
+        return read_json_lines(path, origin, stream)
     return read_delimited(path, origin, stream)
 
 
@@ -165,26 +166,3 @@ def _read_workbook(path: Path, origin: Origin, stream: bool) -> Iterator[Table]:
     width = max(map(len, rows))
     numbered = enumerate((row or [""] * width for row in rows[header.row :]), header.row + 1)
     return batches_of_rows(numbered, header.names, origin, stream)
-
-
-def _read_json_lines(path: Path, origin: Origin, stream: bool) -> Iterator[Table]:
-    def records() -> Iterator[tuple[int, dict[str, Any]]]:
-        for number, line in enumerate(lines_of(path, origin), 1):
-            if not line.strip():
-                continue
-            try:
-                record = json.loads(line)
-            except (ValueError, RecursionError):
-                record = None
-            if not isinstance(record, dict):
-                problem = "this is not a whole JSON object; JSON Lines has one on each line"
-                raise DataError(f"{origin}, row {number}: {problem}")
-            yield number, record
-
-    # Writers leave out keys whose value is missing, so a key may first appear on any line.
-    held = None if stream else list(records())
-    keys = list(dict.fromkeys(key for _, record in held or records() for key in record))
-    if not keys:
-        raise DataError(f"{origin} is empty; its objects have no keys")
-    rows = ((number, list(map(record.get, keys))) for number, record in held or records())
-    return batches_of_rows(rows, keys, origin, stream)

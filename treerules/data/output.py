@@ -3,7 +3,7 @@
 import gzip
 import json
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date
 from decimal import Decimal
@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 
 from treerules.common.errors import LimitError, TreerulesError
 from treerules.data.cell_rows import text_of
-from treerules.data.table import Cells, Table, contains_any, to_arrow, values_of
+from treerules.data.table import Cells, Table, contains_any, is_text, to_arrow, values_of
 
 _TEXT = pa.large_string()
 NOT_WRITTEN = (
@@ -42,7 +42,7 @@ class Batch(NamedTuple):
         kept = (
             zip(*(values_of(cells) for cells in self.kept()), strict=True)
             if originals is None
-            else originals[self.rows]
+            else originals(self.rows)
         )
         added = zip(*(values_of(cells) for cells in self.added), strict=True)
         return ([*own[:width], *more] for own, more in zip(kept, added, strict=True))
@@ -86,32 +86,81 @@ class Delimited(Writer):
         text, special = _as_text(cells), f'{self._separator}"\r\n'
         if not contains_any(text, special.encode()):
             return text
-        quote, nothing = pa.scalar('"', _TEXT), pa.scalar("", _TEXT)
-        doubled = pc.replace_substring(text, '"', '""')
-        quoted = pc.binary_join_element_wise(quote, doubled, quote, nothing)
+        quoted = _joined('"', pc.replace_substring(text, '"', '""'), '"')
         return pc.if_else(pc.match_substring_regex(text, f"[{special}]"), quoted, text)
 
     def _write_lines(self, columns: Sequence[Cells]) -> None:
-        mark, newline, nothing = (pa.scalar(text, _TEXT) for text in (self._separator, "\n", ""))
-        last = pc.binary_join_element_wise(columns[-1], newline, nothing, null_handling="replace")
-        lines = pc.binary_join_element_wise(*columns[:-1], last, mark, null_handling="replace")
-        if len(lines):
-            _, offsets, data = lines.buffers()
-            self.file.write(data[: int(np.frombuffer(offsets, np.int64)[len(lines)])])
+        _write_text(
+            self.file, _joined(*columns[:-1], _joined(columns[-1], "\n"), by=self._separator)
+        )
+
+
+def _joined(*parts: Cells | str, by: str = "") -> Cells:
+    """Row by row, with nothing for a null."""
+    cells = (pa.scalar(own, _TEXT) if isinstance(own, str) else own for own in (*parts, by))
+    return pc.binary_join_element_wise(*cells, null_handling="replace")
+
+
+def _write_text(file: BinaryIO, lines: Cells) -> None:
+    if len(lines):
+        _, offsets, data = lines.buffers()
+        file.write(data[: int(np.frombuffer(offsets, np.int64)[len(lines)])])
 
 
 class JsonLines(Writer):
     def write(self, batch: Batch) -> None:
-        for record in batch.records():
-            # JSON has no NaN or infinity.
-            values = (
-                (None if v != v else str(v)) if isinstance(v, float) and not math.isfinite(v) else v
-                for v in record
+        table, added = batch.table, list(map(_as_json, batch.added))
+        if table.json_lines is not None:
+            # Each record is kept as it was written, up to its closing brace.
+            lines = pc.utf8_rtrim_whitespace(pa.array(table.json_lines[batch.rows], _TEXT))
+            parts, kept = [pc.binary_slice(lines.view(pa.large_binary()), 0, -1).view(_TEXT)], []
+        elif table.originals is not None:
+            rows = table.originals(batch.rows)
+            parts, kept = (
+                ["{"],
+                [_dumped(row[at] for row in rows) for at in range(len(table.names))],
             )
-            document = dict(zip(self.names, values, strict=True))
-            self.file.write(
-                f"{json.dumps(document, ensure_ascii=False, default=text_of)}\n".encode()
-            )
+        else:
+            parts, kept = ["{"], list(map(_as_json, batch.kept()))
+        first = len(self.names) - len(kept) - len(added)
+        for at, values in enumerate([*kept, *added], first):
+            parts += [
+                f"{', ' if at else ''}{json.dumps(self.names[at], ensure_ascii=False)}: ",
+                values,
+            ]
+        _write_text(self.file, _joined(*parts, "}\n"))
+
+
+def _as_json(cells: Cells) -> Cells:
+    if is_text(cells) and not contains_any(cells, bytes(range(32)) + b'"\\'):
+        text = _joined('"', cells.cast(_TEXT), '"')
+    elif is_text(cells):
+        distinct = cells.dictionary_encode()
+        text = _dumped(values_of(distinct.dictionary)).take(distinct.indices)
+    elif pa.types.is_integer(cells.type) or pa.types.is_boolean(cells.type):
+        text = cells.cast(_TEXT)
+    elif cells.type == pa.float64() and pc.all(pc.is_finite(cells)).as_py():
+        text = cells.cast(_TEXT)
+        is_bare = pc.and_(
+            pc.equal(pc.floor(cells), cells), pc.invert(pc.match_substring(text, "e"))
+        )
+        text = pc.if_else(is_bare, _joined(text, ".0"), text)
+    else:
+        return _dumped(values_of(cells))
+    return (
+        pc.if_else(cells.is_valid(), text, pa.scalar("null", _TEXT)) if cells.null_count else text
+    )
+
+
+def _dumped(values: Iterable[Any]) -> Cells:
+    # JSON has no NaN or infinity.
+    finite = (
+        (None if v != v else str(v)) if isinstance(v, float) and not math.isfinite(v) else v
+        for v in values
+    )
+    return pa.array(
+        map(json.JSONEncoder(ensure_ascii=False, default=text_of).encode, finite), _TEXT
+    )
 
 
 class Parquet(Writer):

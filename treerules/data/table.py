@@ -70,8 +70,10 @@ class Table:
         self.origin = origin
         self.row_numbers = row_numbers
         self.matrix = matrix
-        # The cells of each row as a file had them, where `cells` has had to make them one type.
-        self.originals: Sequence[Sequence[Any]] | None = None
+        # Gives some rows as a file had them, where `cells` has had to make a column one type.
+        self.originals: Callable[[slice], Sequence[Sequence[Any]]] | None = None
+        # Each row's own line, if it was read from valid JSON.
+        self.json_lines: Sequence[str] | None = None
         # For a table made of several files: each one's name, and its first row.
         self.files: Sequence[tuple[str, int]] = ()
         self.position = {name: index for index, name in enumerate(self.names)}

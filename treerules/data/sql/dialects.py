@@ -79,6 +79,8 @@ class Dialect:
     greatest: str = "GREATEST"
     # Keeps the planner from copying a subquery's expressions into every use.
     subquery_fence: str = ""
+    # Whether a SELECT gains by finding the rule once, and taking each output from a list.
+    looks_up: bool = False
 
     max_nesting: int = 64
     max_list: int = 20_000
@@ -134,6 +136,7 @@ DIALECTS = {
             is_nan="isnan({})",
             nan_is_greatest=True,
             utc_literal="TIMESTAMPTZ '{}+00'",
+            looks_up=True,
         ),
         Dialect(
             "postgres",

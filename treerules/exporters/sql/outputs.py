@@ -19,13 +19,20 @@ from treerules.model.features import Label
 from treerules.model.links import MAX_EXPONENT, Formula
 from treerules.model.runtime.program import Group, LoweredMember, Program
 
+# With fewer, a CASE for each output is as quick, and easier to read.
+MIN_RULES_TO_LOOK_UP = 12
+
 
 class Expressions:
     """`inner` are columns that the expressions need computed first, each with its name."""
 
-    def __init__(self, program: Program, predicates: Predicates, options: SqlOptions) -> None:
+    def __init__(
+        self, program: Program, predicates: Predicates, options: SqlOptions, n_outputs: int
+    ) -> None:
         self._program, self._predicates, self._dialect = program, predicates, predicates.dialect
         self._rule_cases = None
+        # The inner column with the number of the rule, which the SELECT does not give.
+        self.hidden: str | None = None
         if not program.rule_names and (options["style"] == "review" or options["output"] == "rule"):
             raise TreerulesError(
                 "an ensemble has no single rule per row, so no rule output or review style"
@@ -44,8 +51,16 @@ class Expressions:
                 name = quote_name(unused_name(f"total_{at}", taken), self._dialect)
                 self.inner.append((guarded(total, program.features, predicates), name))
             self._totals = [f"t.{name}" for _, name in self.inner]
+        n_rules, is_fast = len(program.rule_names), options["style"] == "fast"
+        if self._dialect.looks_up and is_fast and n_outputs > 1 and n_rules >= MIN_RULES_TO_LOOK_UP:
+            number = self._case(program.members[0], range(1, n_rules + 1))
+            taken = [feature.name for feature in program.model.header.features]
+            self.hidden = quote_name(unused_name("treerules_rule_number", taken), self._dialect)
+            self.inner.append((guarded(number, program.features, predicates), self.hidden))
 
     def of(self, output: Output) -> str:
+        if self.hidden:
+            return self._unguarded(output)
         return guarded(self._unguarded(output), self._program.features, self._predicates)
 
     def _unguarded(self, output: Output) -> str:
@@ -60,12 +75,12 @@ class Expressions:
         return self._prediction()
 
     def _case(self, member: LoweredMember, values: Sequence[Label | float | None]) -> str:
-        cases = self._rule_cases or PlanCases(member.chains, self._predicates)
         # NaN is the score of a rule that has none.
         known = (None if value != value else value for value in values)
-        return cases.case(
-            ["NULL" if v is None else result_literal(v, self._dialect) for v in known]
-        )
+        answers = ["NULL" if v is None else result_literal(v, self._dialect) for v in known]
+        if self.hidden:
+            return TEMPLATES.render("sql/lookup.sql.j2", answers=answers, number=self.hidden)[:-1]
+        return (self._rule_cases or PlanCases(member.chains, self._predicates)).case(answers)
 
     def _total(self, group: Group, column: int) -> str:
         blocks = [

@@ -57,11 +57,14 @@ def write_sql(program: Program, given: Mapping[str, Any]) -> str:
     if not options["check_size"]:
         dialect = replace(dialect, max_terms=None)
     told = told_storages(options["types"], program.model.header.features, dialect)
+    names = {} if options["table"] is None else output_names(program, dialect, options)
     # A qualified name is always a column. A bare one may fall back to a function such as `user`.
     outputs = Expressions(
-        program, Predicates(dialect, "" if options["table"] is None else "t.", told), options
+        program,
+        Predicates(dialect, "" if options["table"] is None else "t.", told),
+        options,
+        len(names),
     )
-    names = {} if options["table"] is None else output_names(program, dialect, options)
     require_distinct([*(feature.name for feature in program.features), *names.values()], dialect)
 
     if options["table"] is None:
@@ -82,6 +85,7 @@ def write_sql(program: Program, given: Mapping[str, Any]) -> str:
             view=options["view"] and quote_table(options["view"], dialect),
             columns=[(outputs.of(key), quote_name(name, dialect)) for key, name in names.items()],
             inner=outputs.inner,
+            hidden=outputs.hidden,
             table="\0" if options["dbt"] else quote_table(options["table"], dialect),
             fence=dialect.subquery_fence,
         ).rstrip("\n")

@@ -33,6 +33,15 @@ def _categories(options: list[str]) -> dict[str, Any]:
 
 class _Shared(ReadOptions, total=False):
     target: Annotated[str, Option("target", "For a fitted model: a name for what it predicts.")]
+    feature_names: Annotated[
+        Sequence[str] | None,
+        Option(
+            None,
+            "For a fitted model: a name for each column that it was fitted on.",
+            flag="--feature-name",
+            metavar="NAME",
+        ),
+    ]
     categories: Annotated[
         Mapping[str, Any] | None,
         Option(
@@ -54,9 +63,6 @@ class _Shared(ReadOptions, total=False):
 
 
 class FittedOptions(_Shared, total=False):
-    feature_names: Annotated[
-        Sequence[str] | None, Option(None, "A name for each column that the model was fitted on.")
-    ]
     table: Annotated[
         Any,
         Option(
@@ -72,15 +78,6 @@ class FittedOptions(_Shared, total=False):
 
 
 class ModelFileOptions(_Shared, total=False):
-    data: Annotated[
-        str | None,
-        Option(
-            None,
-            "For a fitted model: its training data, which settles what the file does not record.",
-            metavar="DATA",
-            is_input=True,
-        ),
-    ]
     shorten: Annotated[
         str | None,
         Option(
@@ -95,13 +92,10 @@ class ModelFileOptions(_Shared, total=False):
 def _read(path: str, options: ModelFileOptions) -> RuleModel:
     from treerules.importers.fitted.importing import import_fitted
 
-    given: dict[str, Any] = dict(options)
-    data, shorten = given.pop("data"), options["shorten"]
-    if data and shorten and data != shorten:
-        raise TreerulesError("--shorten takes the training data too, so give it without --data")
-    if options["from_table"] and not (data or shorten):
-        raise TreerulesError("--table is for a database; give the training data as --data")
-    given |= {"table": data or shorten, "shorten": bool(shorten)}
+    table = options["shorten"]
+    if options["from_table"] and not table:
+        raise TreerulesError("--table only says which table of a database --shorten reads")
+    given = {**options, "table": table, "shorten": bool(table)}
     return import_fitted(path, settled(FittedOptions, given))
 
 

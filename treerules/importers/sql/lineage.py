@@ -42,7 +42,7 @@ class Lineage:
     """`derived` gathers, in lower case, the bound columns that the query itself makes."""
 
     def __init__(self, statement: Expression | None, dialect: Dialect) -> None:
-        self._dialect = dialect
+        self.dialect = dialect
         self._sources: dict[int, dict[str, Any]] = {}
         aliases = statement.find_all(exp.TableAlias) if statement else ()
         self._listed = {own.name.lower() for alias in aliases for own in alias.columns}
@@ -143,7 +143,7 @@ class Lineage:
         for output in select.expressions if select and not column.table else ():
             if output.alias.lower() == column.name.lower():
                 is_own = any(own.name.lower() == column.name.lower() for own in _columns(output))
-                if is_own and self._dialect.name == "clickhouse" and output.this != column:
+                if is_own and self.dialect.name == "clickhouse" and output.this != column:
                     raise Unsupported(column, "another output computes it; rename that one")
                 is_earlier = output.index < _output_with(column).index
                 return output.this if is_earlier and not is_own else None

@@ -46,7 +46,7 @@ class Term(NamedTuple):
         for step in self.steps:
             try:
                 result = step(result)
-            except (ValueError, TypeError, ArithmeticError):
+            except (ValueError, TypeError, ArithmeticError, KeyError):
                 why = f"the expression around it changes {result!r} in a way that rules cannot"
                 raise Unsupported(self.case.node, why) from None
         return result
@@ -78,7 +78,7 @@ def as_number(result: Any) -> Any:
 
 def holds_rules(placed: Placed, lineage: Lineage) -> bool:
     """Whether it is a CASE, or arithmetic on one."""
-    kinds = (*_ARITHMETIC, exp.Coalesce, exp.Cast, exp.Exp, exp.Greatest)
+    kinds = (*_ARITHMETIC, exp.Coalesce, exp.Cast, exp.Exp, exp.Greatest, exp.Bracket)
     pending, seen = [placed], set()
     while pending:
         node = lineage.resolved(pending.pop()).node
@@ -192,6 +192,8 @@ class SumReader:
             return Sum([Term(placed)])
         if (number := _number(node)) is not None:
             return Sum([], number)
+        if (sides := self._sides(placed, exp.Bracket)) and isinstance(sides[0].node, exp.Array):
+            return self._looked_up(placed, *sides)
         if sides := self._sides(placed, exp.Neg):
             return self._sum(sides[0], is_exponent).times(-1)
         if sides := self._sides(placed, exp.Div):
@@ -208,6 +210,15 @@ class SumReader:
                 placed, self._sum(sides[0]._replace(name=sides[0].name or placed.name))
             )
         raise Unsupported(node, _ADDABLE)
+
+    def _looked_up(self, placed: Placed, listed: Placed, *indices: Placed) -> Sum:
+        """A CASE that gives a place, from 1, in a list of constants."""
+        values, is_from_one = listed.node.expressions, self._lineage.dialect.looks_up
+        is_case = len(indices) == 1 and isinstance(indices[0].node, exp.Case)
+        if not (is_case and is_from_one and all(map(is_constant, values))):
+            raise Unsupported(placed.node, _ADDABLE)
+        at = dict(enumerate(map(constant_of, values), 1)) | {None: None}
+        return Sum([Term(indices[0]._replace(name=placed.name), (at.__getitem__,))])
 
     def _wrapped(self, placed: Placed, total: Sum) -> Sum:
         node = placed.node
