@@ -35,7 +35,7 @@ def test_python_agrees_with_the_reference(seed):
     assert python_answers(model, rows) == expected_answers(ruleset, rows)
 
 
-@pytest.mark.parametrize("style", ["fast", "review"])
+@pytest.mark.parametrize("style", ["fast", pytest.param("review", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("engine", ALL_ENGINES)
 def test_sql_agrees_with_the_reference(engine, style):
     for seed in both_forms(15 if engine == "spark" else 40):

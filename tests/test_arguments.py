@@ -35,6 +35,7 @@ def test_every_public_member_has_a_docstring():
     assert [member for member in ours if not member.__doc__] == []
 
 
+@pytest.mark.slow
 def test_a_type_checker_catches_a_misspelt_or_mistyped_option(tmp_path, root):
     (tmp_path / "use.py").write_text(
         "import treerules as tr\n"

@@ -391,6 +391,7 @@ def until(condition, seconds=30):
 
 
 @pytest.mark.parametrize("kind", ["sqlite", "duckdb"])
+@pytest.mark.slow
 def test_ctrl_c_stops_a_file_s_engine(kind, started, tmp_path):
     path = stored(kind, ROWS, tmp_path, "t").place
     query = "SELECT a.age + b.age + c.age AS x, a.bad FROM t a, t b, t c"

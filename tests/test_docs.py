@@ -52,6 +52,7 @@ def test_the_readme_shows_rules_that_the_main_job_prints(credit):
         pytest.param("spark_scoring", "scored 1,000 rows", marks=pytest.mark.engines),
     ],
 )
+@pytest.mark.slow
 def test_an_example_runs(script, expected):
     done = subprocess.run(
         [sys.executable, ROOT / "examples" / f"{script}.py"], capture_output=True, text=True

@@ -171,6 +171,7 @@ def bands(n_bands):
     return Ruleset(Target("y"), (Feature("x", Kind.NUMBER),), tuple(rules))
 
 
+@pytest.mark.slow
 def test_the_memory_of_a_check_grows_in_step_with_the_bands(monkeypatch):
     # Lowered so that the test is quick. With masks, the larger takes over half as much again.
     monkeypatch.setattr(boxes, "LONG_AXIS", 500)
@@ -262,6 +263,7 @@ def _swap(path):
         (_swap, "*.nbc"),
     ],
 )
+@pytest.mark.slow
 def test_a_damaged_cache_is_compiled_again(damage, pattern, tmp_path):
     (tmp_path / "own.py").write_text(KERNEL)
 

@@ -54,6 +54,7 @@ def test_any_pruning_shrinks_any_tree_and_leaves_true_counts(data, algorithm, cr
         assert model.recount(data / "credit.csv").ruleset == model.ruleset
 
 
+@pytest.mark.slow
 def test_pure_noise_is_one_rule():
     for seed, is_number in itertools.product(range(4), (False, True)):
         X, y = noisy(1500, seed)[0], np.random.default_rng(100 + seed).normal(size=1500)
@@ -96,6 +97,7 @@ def test_copied_rows_do_not_vouch_for_each_other():
     assert tr.learn(np.repeat(X, 4, axis=0), np.repeat(y, 4)).training.score.value < 0.6
 
 
+@pytest.mark.slow
 def test_wide_many_valued_and_many_class_tables():
     rng, n = np.random.default_rng(0), 6000
     x = rng.normal(size=n)
@@ -111,6 +113,7 @@ def test_wide_many_valued_and_many_class_tables():
 
 
 @pytest.mark.parametrize("budget", [1, 2, 5, 12])
+@pytest.mark.slow
 def test_a_budget_of_rules_is_met_and_used(budget):
     X, y = noisy(4000)
     model = tr.learn(X, y, max_rules=budget)

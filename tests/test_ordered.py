@@ -248,6 +248,7 @@ def test_a_long_entangled_case_keeps_its_branches_and_its_meaning():
 
 
 @pytest.mark.parametrize("test", ["k = 'v{}'", "x = {}", "x <= {}"])
+@pytest.mark.slow
 def test_a_long_lookup_or_ladder_works(test):
     arms = " ".join(f"WHEN {test.format(at)} THEN {at % 7}" for at in range(1500))
     model = tr.from_sql(f"CASE {arms} ELSE 9 END")

@@ -140,6 +140,7 @@ def strengths(n, seed):
 
 
 @pytest.mark.parametrize("algorithm", ["auto", "cart"])
+@pytest.mark.slow
 def test_a_slipped_decimal_point_is_named_and_does_no_harm(algorithm):
     (X, y), fresh = strengths(600, 0), strengths(3000, 1)
     clean, notices = learn(X, y, algorithm=algorithm)
@@ -153,6 +154,7 @@ def test_a_slipped_decimal_point_is_named_and_does_no_harm(algorithm):
     assert tr.learn(X, slipped, algorithm=algorithm, outliers="keep").training.n_rows == 600
 
 
+@pytest.mark.slow
 def test_a_slip_is_told_from_the_tail_of_a_skewed_target():
     X, n_dropped = np.zeros((500, 1)), 0
     for seed in range(20):
@@ -166,6 +168,7 @@ def test_a_slip_is_told_from_the_tail_of_a_skewed_target():
 
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("options", [{}, {"monotonic_cst": {"x0": 1, "x1": 1}}], ids=str)
+@pytest.mark.slow
 def test_a_heavy_tail_gets_rules_on_the_signal_with_true_means(seed, options):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(5000, 6))
@@ -202,6 +205,7 @@ def test_a_tiny_table_gets_rules_and_a_caution(data, algorithm):
 @pytest.mark.parametrize(
     "options", [{"algorithm": name} for name in ALGORITHMS] + [{"max_rules": 4}], ids=str
 )
+@pytest.mark.slow
 def test_the_order_of_columns_does_not_change_the_model(data, options):
     table = pd.read_csv(data / "credit.csv")
     shuffled = (table.sample(frac=1, axis=1, random_state=seed) for seed in range(3))
@@ -253,6 +257,7 @@ def rare_events(n, seed):
     return X, np.where(is_bad, "bad", "good")
 
 
+@pytest.mark.slow
 def test_costs_do_not_collapse_the_ranking_of_a_rare_event():
     fresh = rare_events(20_000, 1)
     plain = tr.learn(*rare_events(6000, 0)).evaluate(*fresh)["auc"]

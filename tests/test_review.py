@@ -87,7 +87,13 @@ def breaks(policy, ruleset, row, other):
     )
 
 
-@pytest.mark.parametrize("seed", both_forms(60))
+@pytest.mark.parametrize(
+    "seed",
+    [
+        pytest.param(seed, marks=() if seed in both_forms(12) else pytest.mark.slow)
+        for seed in both_forms(60)
+    ],
+)
 def test_a_policy_is_proved_exactly_when_it_holds(seed):
     ruleset = small(seed)
     label = ruleset.target.labels[-1] if ruleset.target.labels else None
@@ -244,6 +250,7 @@ def test_an_explanation_reads_plainly(churn):
     assert churn.explain({"tenure": 30, "income": 20000, "plan": "plus"}).reason == {"tenure": 30.0}
 
 
+@pytest.mark.slow
 def test_a_file_built_to_blow_up_the_search_is_refused():
     # The pigeonhole principle: the rules leave no gap, but no small tree shows that.
     holes, pigeons = range(9), range(10)

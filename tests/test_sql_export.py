@@ -154,6 +154,7 @@ def test_an_absent_column_is_an_error(engine, name, churn):
 
 
 @pytest.mark.parametrize("engine", ALL_ENGINES)
+@pytest.mark.slow
 def test_ten_thousand_rules_run_or_are_refused(engine):
     rng = np.random.default_rng(0)
     X, y = rng.integers(0, 99, (10_000, 4)) / 8, rng.normal(size=10_000)
@@ -218,7 +219,7 @@ def test_sqlite_reads_every_threshold_exactly():
         ] == numbers
 
 
-@pytest.mark.parametrize("style", ["fast", "review"])
+@pytest.mark.parametrize("style", ["fast", pytest.param("review", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("dialect", DIALECTS)
 def test_every_dialect_parses_and_reads_back_as_the_same_rules(dialect, style):
     n_exported = 0

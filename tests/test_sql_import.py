@@ -80,6 +80,7 @@ def test_what_rules_cannot_say_is_refused_by_name(sql, message):
         tr.from_sql(sql)
 
 
+@pytest.mark.slow
 def test_damaged_sql_gives_our_own_errors_or_a_file_that_parses(churn):
     rng, n_read = random.Random(0), 0
     texts = [random_case(rng, 1) for _ in range(20)] + [

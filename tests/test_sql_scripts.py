@@ -174,6 +174,7 @@ def test_a_division_that_drops_the_remainder_is_refused():
     assert tr.from_sql(sql + ".0", dialect="postgres").predict({"a": [2], "b": [0]})[0] == 0.5
 
 
+@pytest.mark.slow
 def test_a_long_sum_is_read_and_an_endless_one_refused():
     sql = " + ".join(f"CASE WHEN x > {n} THEN 1 ELSE 0 END" for n in range(1100))
     assert tr.from_sql(sql).predict({"x": [10.5, math.inf]}).tolist() == [11, 1100]

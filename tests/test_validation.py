@@ -71,6 +71,7 @@ def test_the_area_is_scikit_learns():
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_weights_and_copies_do_not_turn_noise_into_rules(seed):
     rng = np.random.default_rng(seed)
     X, y, weights = rng.integers(0, 5, (1000, 8)), rng.random(1000) < 0.5, rng.integers(1, 50, 1000)
@@ -104,6 +105,7 @@ def test_weights_that_look_like_counts_are_pointed_out():
 
 
 @pytest.mark.parametrize("algorithm", ["auto", "id3", "c45", "cart"])
+@pytest.mark.slow
 def test_scaling_the_weights_changes_no_rule(data, algorithm):
     table = pd.read_csv(data / "credit.csv")
     weights = np.random.default_rng(0).integers(1, 9, len(table))

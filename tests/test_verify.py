@@ -33,6 +33,7 @@ def faults(sql):
 
 
 @pytest.mark.parametrize("style", ["fast", "review"])
+@pytest.mark.slow
 def test_every_fault_that_changes_an_output_is_caught(style, tmp_path):
     rng, n = np.random.default_rng(0), 300
     table = {
