@@ -51,7 +51,9 @@ class LineBlock:
             content = pa.py_buffer("".join(self._lines).encode())
             options = pyarrow.json.ParseOptions(explicit_schema=pa.schema(texts))
             table = pyarrow.json.read_json(pa.BufferReader(content), parse_options=options)
-            is_even = len(table) == len(self._lines) and not any(map(str.isspace, self._lines))
+            # A flat object cannot go on past a line that ends with a brace.
+            is_closed = all(line.rstrip().endswith("}") for line in self._lines)
+            is_even = is_closed and len(table) == len(self._lines)
             if is_even and all(map(_is_plain, table.columns)):
                 return table if _fills_every_row(table) else None
         return None
