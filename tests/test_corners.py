@@ -3,6 +3,8 @@
 import pytest
 
 import treerules as tr
+from treerules.data.files import read_table
+from treerules.data.options import read_options
 
 RULES = 'treerules 1 target y: "a", "b" feature x: number rule r: if x > 1 then "a" otherwise: "b"'
 
@@ -12,3 +14,20 @@ def test_json_objects_that_straddle_lines_are_refused(tmp_path):
     (path := tmp_path / "d.jsonl").write_text('{"x": 1}\n' * 100 + '{"x": 2}{"x": 3}\n{"x":\n4}\n')
     with pytest.raises(tr.DataError, match="row 101"):
         tr.parse(RULES).predict(path)
+
+
+@pytest.mark.parametrize(
+    ("value", "expected"), [("2.5", 2.5), ("null", None), ('"7"', "7"), ("3", 3)]
+)
+def test_a_folder_of_json_lines_reads_as_one_file_would(tmp_path, value, expected):
+    (tmp_path / "a.jsonl").write_text('{"x": 1, "y": "a"}\n')
+    (tmp_path / "b.jsonl").write_text(f'{{"x": {value}, "y": "b"}}\n')
+    for place in (tmp_path, tmp_path / "*.jsonl"):
+        cells = read_table(place, read_options({})).cells("x")
+        assert cells.to_pylist() == ["1" if expected == "7" else 1, expected]
+
+
+def test_json_lines_beside_csv_files_are_not_part_of_the_table(tmp_path):
+    (tmp_path / "a.csv").write_text("x,y\n2,a\n")
+    (tmp_path / "log.jsonl").write_text('{"written": 1}\n')
+    assert tr.parse(RULES).predict(tmp_path).tolist() == ["a"]

@@ -56,6 +56,16 @@ def _in_one_type(cells: Cells) -> Cells:
     return cells.cast(pa.large_string()) if is_empty or is_text(cells) else cells
 
 
+def _chained(parts: list[Cells]) -> Cells:
+    """Each file of JSON Lines has types of its own, which may differ from the next one's."""
+    types = {own.type for own in parts if own.null_count < len(own)}
+    if len(types) == 1:
+        (common,) = types
+    else:
+        common = pa.float64() if types == {pa.int64(), pa.float64()} else pa.large_string()
+    return pa.chunked_array([own.cast(common) for own in parts])
+
+
 def joined(tables: list[Table], folder: str) -> Table:
     """Messages still name each row's own file."""
     names, sizes = tables[0].names, [own.n_rows for own in tables]
@@ -64,7 +74,7 @@ def joined(tables: list[Table], folder: str) -> Table:
     ]
     whole = Table(
         names,
-        lambda at: pa.chunked_array([own.cells(own.require(names[at])) for own in tables]),
+        lambda at: _chained([own.cells(own.require(names[at])) for own in tables]),
         sum(sizes),
         replace(tables[0].origin, path=folder),
         np.concatenate(numbers),

@@ -21,6 +21,7 @@ _LIBRARIES = {
     "pyspark": "spark",
 }
 _DATA_FILE = re.compile(r"(?i).*\.(parquet|pq|[ct]sv(\.gz)?)")
+_JSON_LINES_FILE = re.compile(r"(?i).*\.(jsonl|ndjson)(\.gz)?")
 
 
 @dataclass(frozen=True)
@@ -96,10 +97,12 @@ def files_in(place: Any) -> list[str] | None:
     if os.path.isdir(name):  # noqa: PTH112
         inside = (own.relative_to(name) for own in Path(name).rglob("*") if own.is_file())
         # Writers keep their logs and unfinished files under such names.
-        found = [
-            str(Path(name, own))
-            for own in inside
-            if _DATA_FILE.fullmatch(own.name) and not any(part[0] in "._" for part in own.parts)
+        shown = [
+            str(Path(name, own)) for own in inside if not any(part[0] in "._" for part in own.parts)
+        ]
+        # Beside other tables, JSON Lines is more likely a log than a part.
+        found = [*filter(_DATA_FILE.fullmatch, shown)] or [
+            *filter(_JSON_LINES_FILE.fullmatch, shown)
         ]
         if Path(name, "_delta_log").exists():
             raise DataError(
@@ -110,7 +113,7 @@ def files_in(place: Any) -> list[str] | None:
     else:
         return None
     if not found:
-        raise DataError(f"{name} has no Parquet or CSV files")
+        raise DataError(f"{name} has no Parquet or CSV files, and no JSON Lines")
     if 0 < len(others := [own for own in found if not is_parquet(own)]) < len(found):
         raise DataError(
             f"{name} has Parquet files, but {min(others)} is not one; remove it, or give a glob "
