@@ -13,7 +13,7 @@ from treerules.api.sampled_tails import Strays
 from treerules.common.errors import notify
 from treerules.common.wording import percent
 from treerules.data.databases.sampling import Population
-from treerules.learning.strategy.actions import shares_of
+from treerules.learning.strategy.actions import is_over, shares_of
 from treerules.learning.summary import file_comments
 from treerules.model.algebra.policy_pairs import keeps_all
 from treerules.model.evidence import weighted
@@ -113,7 +113,7 @@ def _note_missed_limits(ruleset: Ruleset, tally: Tally, options: Any) -> None:
     """A sample can keep them only with high probability."""
     remedy = "; a larger sample (--sample-rows) or all the rows (--all-rows) would keep to it"
     for action, share, got in shares_of(ruleset, options) if options["actions"] else ():
-        if got > share * (1 + 1e-6):
+        if is_over(got, share):
             notify(f"{action!r} takes {percent(got)} of all the rows, not {percent(share)}{remedy}")
     sizes = np.bincount(tally.answers[0].found, tally.n_rows * tally.is_known)
     if (smallest := int(sizes[sizes > 0].min())) < (options["min_samples_leaf"] or 0):

@@ -93,6 +93,11 @@ def room_for(shares: Mapping[str, float | None], total: float, taken: Sequence[f
     return np.asarray(np.maximum(wanted - taken, 0.0)[:-1])
 
 
+def is_over(got: float, share: float) -> bool:
+    """By more than the rounding of counts."""
+    return got > share * (1 + 1e-6)
+
+
 def shares_of(ruleset: Ruleset, options: LearnOptions) -> Iterator[tuple[Label, float, float]]:
     """Each action that was given a share, that share, and what its rules' counts come to."""
     shares, sizes = options["actions"] or {}, [sum(rule.counts or ()) for rule in ruleset.rules]

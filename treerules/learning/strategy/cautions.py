@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from treerules.common.wording import percent
 from treerules.learning.cautions import FEW_EVENTS, why_one_rule
 from treerules.learning.fitting import Fit
-from treerules.learning.strategy.actions import UNREMARKABLE, shares_of
+from treerules.learning.strategy.actions import UNREMARKABLE, is_over, shares_of
 
 
 def about_strategy(fit: Fit, n_cases: int) -> Iterator[str]:
@@ -44,7 +44,7 @@ def _about_shares(fit: Fit) -> Iterator[str]:
     passed = [r.counts for r in ruleset.rules if r.outcome == target.actions[-1] and r.counts]
     for action, share, got in shares_of(ruleset, fit.rules.recipe.options):
         said = f"{action!r} takes {percent(got)} of the rows, where {percent(share)} was asked for"
-        if got > share * (1 + 1e-6):
+        if is_over(got, share):
             yield f"{said}: the file's own rules take that many, so no learned rule gives it"
         elif got < share * (1 - UNREMARKABLE):
             if any(counts[target.labels.index(target.event)] for counts in passed):
