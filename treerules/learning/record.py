@@ -5,7 +5,7 @@ from functools import cached_property
 
 from treerules.learning.metrics import Score
 from treerules.learning.prune.cost_complexity import PruningPath
-from treerules.learning.sizing import Step, steps_of
+from treerules.learning.sizing import Step, pruning_steps
 from treerules.learning.validation import Validation
 from treerules.model.features import Feature, Target
 
@@ -46,7 +46,7 @@ class TrainingRecord:
     @cached_property
     def path(self) -> tuple[Step, ...]:
         """The greedy tree's cost-complexity path, from the largest subtree to the root."""
-        return self._path[1] if isinstance(self._path, tuple) else steps_of(self._path)
+        return self._path[1] if isinstance(self._path, tuple) else pruning_steps(self._path)
 
     def curve(self) -> tuple[list[tuple[int, float, float]], str, int]:
         """The path's points (leaves, score, standard error), the score's name, and this size."""

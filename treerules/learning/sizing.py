@@ -207,10 +207,10 @@ def scored_steps(path: PruningPath, trials: Trials) -> tuple[str, tuple[Step, ..
     """Also the name of their score."""
     alphas = candidate_alphas(path)
     scores = trials.scores(alphas)
-    return scores[0].metric, steps_of(path, alphas, scores)
+    return scores[0].metric, pruning_steps(path, alphas, scores)
 
 
-def steps_of(
+def pruning_steps(
     path: PruningPath, alphas: Array | None = None, scored: Sequence[Score] = ()
 ) -> tuple[Step, ...]:
     """Each step is named by the least alpha that gives its subtree."""
