@@ -70,9 +70,17 @@ def learn(
     def learned(
         rows: Any, weights: Any = sample_weight, strays: Any = None, **changes: Any
     ) -> Model:
-        given = {**options, **changes}
         return _learned(
-            rows, y, target, weights, groups, validation, content, progress, strays, given
+            rows,
+            {**options, **changes},
+            y=y,
+            target=target,
+            sample_weight=weights,
+            groups=groups,
+            validation=validation,
+            start=content,
+            progress=progress,
+            without_strays=strays,
         )
 
     is_whole = settings["all_rows"] or settings["weights_as"] == "counts"
@@ -115,6 +123,8 @@ def learn(
 
 def _learned(
     table: Any,
+    options: Mapping[str, Any],
+    *,
     y: Any,
     target: str | int | None,
     sample_weight: Any,
@@ -123,7 +133,6 @@ def _learned(
     start: RuleModel | None,
     progress: Callable[[float], None] | None,
     without_strays: Callable[[Dataset], Dataset] | None,
-    options: Mapping[str, Any],
 ) -> Model:
     own, steering = settled(LearnOptions, options), None
     if start is None:
