@@ -368,25 +368,10 @@ class Model:
         `y` is the true values or their column; by default, that of the target if it is there.
         Ensembles are compared on `table` alone.
         """
-        from treerules.review.diff import diff
+        from treerules.api.comparing import compared
 
-        has_ensemble = self.content.link.adds or other.content.link.adds
-        if table is None:
-            if has_ensemble:
-                raise TreerulesError("an ensemble is compared on real rows; give a table (--data)")
-            return diff(self._written, other._written)
-        from treerules.api.measuring import measured
-        from treerules.api.tables import whole
-        from treerules.review.score_diff import score_diff
-
-        with measured(table, reading, self.n_jobs, is_examples=False) as source:
-            if has_ensemble:
-                source = source.in_memory([self, other], y, sample_weight)
-            count = partial(source.compared, (other._written, self._written), y, sample_weight)
-            if not has_ensemble:
-                return diff(self._written, other._written, count)
-            encode = partial(whole, source.table, reading={})
-            return score_diff(self.predictor, other.predictor, encode, count, source.threads)
+        written = self._written, other._written
+        return compared((self, other), written, table, y, sample_weight, reading)
 
     @public
     def explain(
@@ -458,21 +443,9 @@ class Model:
         `baseline` is an earlier table to compare with instead, which an ensemble needs. `by` is a
         column for whose values to give the share with each action.
         """
-        from treerules.api.measuring import measured
-        from treerules.data.databases.locating import for_second_table
-        from treerules.review.monitor import monitor, require_stored
-        from treerules.review.tally import Request
+        from treerules.api.counting import monitored
 
-        predictor, earlier = self.predictor, None
-        if baseline is None:
-            require_stored(self.program)
-        else:
-            column = sample_weight if isinstance(sample_weight, str) else None
-            with measured(baseline, for_second_table(reading), self.n_jobs, False) as source:
-                earlier = source.tally([predictor], Request(weights=column))
-        with measured(table, reading, self.n_jobs, is_examples=False) as source:
-            tally = source.tally([predictor], Request(weights=sample_weight, by=by))
-        return monitor(self.program, tally, earlier, by)
+        return monitored(self.predictor, table, baseline, sample_weight, by, reading, self.n_jobs)
 
     @public
     def contributions(
@@ -522,19 +495,12 @@ class Model:
 
         With `refit`, each rule that has rows also takes their mean, or the label that they support.
         """
-        from treerules.api.measuring import measured
-        from treerules.review.recount import recounted
-        from treerules.review.tally import Request
-        from treerules.review.vetting import require_fit_to_run, require_one_rule_per_row
+        from treerules.api.counting import with_counts_of
+        from treerules.review.vetting import require_fit_to_run
 
-        self._written.only_ruleset("counting")
-        # Policies wait until afterwards, since counting may be what mends one about scores.
-        require_one_rule_per_row(self._unvetted)
-        with measured(table, reading, self.n_jobs) as source:
-            tally = source.labelled(
-                Predictor(self._unvetted), Request(self.target, y, sample_weight)
-            )
-        model = Model(recounted(self._unvetted, tally, refit))
+        model = Model(
+            with_counts_of(self._unvetted, table, y, sample_weight, refit, reading, self.n_jobs)
+        )
         require_fit_to_run(model._unvetted)
         return model
 
