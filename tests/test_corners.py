@@ -1,5 +1,7 @@
 """Odd inputs and interruptions, each of which once gave a wrong answer or a traceback."""
 
+import json
+
 import pytest
 
 import treerules as tr
@@ -31,3 +33,10 @@ def test_json_lines_beside_csv_files_are_not_part_of_the_table(tmp_path):
     (tmp_path / "a.csv").write_text("x,y\n2,a\n")
     (tmp_path / "log.jsonl").write_text('{"written": 1}\n')
     assert tr.parse(RULES).predict(tmp_path).tolist() == ["a"]
+
+
+def test_half_an_emoji_passes_through_json_lines(cli, tmp_path):
+    (tmp_path / "m.rules").write_text(RULES)
+    (tmp_path / "d.jsonl").write_text('{"x": 2, "note": "cut \\ud83d"}\n')
+    assert cli("predict", "m.rules", "d.jsonl", "-o", "out.jsonl").code == 0
+    assert json.loads((tmp_path / "out.jsonl").read_text())["note"] == "cut \ud83d"

@@ -158,9 +158,9 @@ def _dumped(values: Iterable[Any]) -> Cells:
         (None if v != v else str(v)) if isinstance(v, float) and not math.isfinite(v) else v
         for v in values
     )
-    return pa.array(
-        map(json.JSONEncoder(ensure_ascii=False, default=text_of).encode, finite), _TEXT
-    )
+    texts = map(json.JSONEncoder(ensure_ascii=False, default=text_of).encode, finite)
+    # Half of a surrogate pair has no UTF-8, so it goes back to being an escape.
+    return pa.array((own.encode(errors="backslashreplace") for own in texts), _TEXT)
 
 
 class Parquet(Writer):
