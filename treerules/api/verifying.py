@@ -5,7 +5,7 @@ from typing import Any
 
 from treerules.common.files import PathLike, read_text
 from treerules.common.options import settled
-from treerules.data.databases.locating import database_in
+from treerules.data.databases.locating import source_of
 from treerules.data.files import read_table
 from treerules.data.options import read_options
 from treerules.exporters.sql.options import SqlStyle
@@ -23,7 +23,7 @@ def verified(
 ) -> Verification:
     reading, style = read_options(options), settled(SqlStyle, options)
     runs_elsewhere = engines or (against is not None and not is_sql(against))
-    database = None if runs_elsewhere else database_in(table, reading)
+    database = None if runs_elsewhere else source_of(table, reading)[0]
     if database is None or database.engine == "parquet":
         rows = None if table is None else read_table(table, reading)
         return verify(predictor, engines, against, rows, style)

@@ -19,7 +19,7 @@ from treerules.common.errors import DataError, did_you_mean, notify
 from treerules.common.threads import thread_count
 from treerules.data import folders
 from treerules.data.cell_rows import HEAD_ROWS, batches_of_rows, filled_width, find_header
-from treerules.data.databases.locating import database_in, files_in
+from treerules.data.databases.locating import source_of
 from treerules.data.delimited import lines_of, read_delimited
 from treerules.data.frames import table_of
 from treerules.data.options import ReadOptions
@@ -48,7 +48,8 @@ def read_batches(
     if isinstance(data, Table):
         yield data
         return
-    if database := database_in(data, options):
+    database, files = source_of(data, options)
+    if database:
         from treerules.data.databases.opening import opened
 
         with opened(database, options, thread_count(None)) as session:
@@ -57,7 +58,7 @@ def read_batches(
     if not isinstance(data, str | os.PathLike):
         yield _checked(table_of(data, options))
         return
-    if files := files_in(data):
+    if files:
         parts = (own for file in files for own in read_batches(file, options, stream, is_examples))
         tables = folders.aligned(parts, os.fspath(data))
         yield from tables if stream else [folders.joined(list(tables), os.fspath(data))]

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
-from treerules.data.databases.locating import Database, database_in, files_in, is_parquet
+from treerules.data.databases.locating import Database, is_parquet, source_of
 from treerules.data.files import read_batches
 from treerules.data.options import ReadOptions
 from treerules.data.table import Table, to_arrow
@@ -35,10 +35,11 @@ def in_place(
 
     A file goes to an engine if it is large or one `is_wanted`, unless it is to be read whole.
     """
-    database = None if isinstance(data, Table) else database_in(data, options)
-    files: list[str] = []
-    if isinstance(data, str | os.PathLike) and not (database or is_whole):
-        files = [os.fspath(data)] if os.path.isfile(data) else files_in(data) or []  # noqa: PTH113
+    database, files = (None, []) if isinstance(data, Table) else source_of(data, options)
+    if database or is_whole:
+        files = []
+    elif isinstance(data, str | os.PathLike) and os.path.isfile(data):  # noqa: PTH113
+        files = [os.fspath(data)]
     if files and is_parquet(files[0]):
         if is_wanted or not _fits(files[0]):
             database = Database("parquet", files, files[0])

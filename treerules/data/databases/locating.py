@@ -122,17 +122,22 @@ def files_in(place: Any) -> list[str] | None:
     return sorted(found)
 
 
-def database_in(data: Any, options: Mapping[str, Any]) -> Database | None:
-    """Many Parquet files are one too, which DuckDB reads."""
+def source_of(data: Any, options: Mapping[str, Any]) -> tuple[Database | None, list[str]]:
+    """A database, or else the text files of a folder or a glob; neither for anything else.
+
+    Many Parquet files are a database too, which DuckDB reads.
+    """
     table, query = options["from_table"], options["query"]
     if found := located(data, table, query):
-        return found
+        return found, []
     if (table or query) and isinstance(data, str | os.PathLike) and os.path.exists(data):  # noqa: PTH110
         raise DataError(
             f"{data} is not a SQLite or DuckDB file, so it has no table or query to choose"
         )
-    files = files_in(data)
-    return Database("parquet", files, os.fspath(data)) if files and is_parquet(files[0]) else None
+    files = files_in(data) or []
+    if files and is_parquet(files[0]):
+        return Database("parquet", files, os.fspath(data)), []
+    return None, files
 
 
 def for_second_table(options: Mapping[str, Any]) -> dict[str, Any]:
