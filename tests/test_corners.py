@@ -2,6 +2,7 @@
 
 import json
 
+import duckdb
 import pytest
 
 import treerules as tr
@@ -40,3 +41,13 @@ def test_half_an_emoji_passes_through_json_lines(cli, tmp_path):
     (tmp_path / "d.jsonl").write_text('{"x": 2, "note": "cut \\ud83d"}\n')
     assert cli("predict", "m.rules", "d.jsonl", "-o", "out.jsonl").code == 0
     assert json.loads((tmp_path / "out.jsonl").read_text())["note"] == "cut \ud83d"
+
+
+def test_a_column_named_like_the_hidden_one_changes_no_answer_on_duckdb():
+    rules = "".join(f'rule r{at}: if x <= {at} then "{"ab"[at % 2]}"\n' for at in range(14))
+    model = tr.parse(
+        f'treerules 2 target y: "a", "b" feature x: number in order: {rules} otherwise: "a"'
+    )
+    with duckdb.connect() as connection:
+        connection.sql("CREATE TABLE t AS SELECT 0.5::DOUBLE AS x, 3 AS treerules_rule_number")
+        assert connection.sql(model.to_sql("duckdb", "t")).fetchall() == [(0.5, 3, "b", "r1")]
