@@ -1,6 +1,8 @@
 """Odd inputs and interruptions, each of which once gave a wrong answer or a traceback."""
 
 import json
+import random
+import re
 
 import duckdb
 import pytest
@@ -51,3 +53,39 @@ def test_a_column_named_like_the_hidden_one_changes_no_answer_on_duckdb():
     with duckdb.connect() as connection:
         connection.sql("CREATE TABLE t AS SELECT 0.5::DOUBLE AS x, 3 AS treerules_rule_number")
         assert connection.sql(model.to_sql("duckdb", "t")).fetchall() == [(0.5, 3, "b", "r1")]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "{rules}",
+        "{rules}# The end.\n",
+        "ensemble: sum\nmember a:\n{rules}# Next.\nmember b:\n{rules}",
+    ],
+)
+def test_the_comments_of_an_empty_heading_settle_in_one_formatting(text):
+    rules = "in order:\nrule r: if x > 1 then 1\nrule s: if x <= 1 then 2\n# Rest.\nin any order:\n"
+    head = "treerules 2\ntarget y: number\nfeature x: number, missing as 0\n"
+    once = tr.parse(head + text.format(rules=rules)).to_text()
+    assert once.count("# Rest.") == text.count("{rules}")
+    assert tr.parse(once).to_text() == once
+
+
+def test_damaged_strategies_give_our_own_errors_or_round_trip(root):
+    texts = [path.read_text("utf-8") for path in sorted(root.glob("tests/formats/2-*.rules"))]
+    texts += [re.sub(r'then "\w+" \[190, 6200]', "then learn", text) for text in texts]
+    assert all(word in "".join(texts) for word in ("in order", "actions", "because", "then learn"))
+    rng, n_parsed = random.Random(0), 0
+    for _ in range(1500):
+        separator = rng.choice(" \n")
+        parts, others = (rng.choice(texts).split(separator) for _ in range(2))
+        at = rng.randrange(len(parts))
+        parts[at : at + rng.randint(0, 2)] = rng.sample(others, rng.randint(0, 2))
+        try:
+            model = tr.parse(separator.join(parts))
+        except tr.RuleFileError:
+            continue
+        n_parsed += 1
+        assert tr.parse(model.to_text()).to_text() == model.to_text()
+        assert str(model.check())
+    assert n_parsed > 100
