@@ -3,11 +3,13 @@
 import json
 import random
 import re
+import time
 
 import duckdb
 import pytest
 
 import treerules as tr
+from treerules.common.threads import as_they_come, started
 from treerules.data.files import read_table
 from treerules.data.options import read_options
 
@@ -89,3 +91,15 @@ def test_damaged_strategies_give_our_own_errors_or_round_trip(root):
         assert tr.parse(model.to_text()).to_text() == model.to_text()
         assert str(model.check())
     assert n_parsed > 100
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_an_interruption_stops_the_work_in_the_background(threads):
+    steps = iter(range(2000))
+
+    def work():
+        return list(as_they_come(lambda _: time.sleep(0.005), lambda: next(steps, None), threads))
+
+    with pytest.raises(KeyboardInterrupt), started(work, in_background=True):
+        raise KeyboardInterrupt
+    assert next(steps, None) is not None

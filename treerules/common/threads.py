@@ -1,9 +1,11 @@
 """Runs work on several threads. No result ever depends on how many."""
 
 import os
+import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from contextvars import ContextVar
 from numbers import Integral
 from typing import TypeVar
 
@@ -11,6 +13,9 @@ from treerules.common.errors import ArgumentError
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+# Ctrl-C reaches the main thread only, so work in the background has to be told.
+_abandoned = ContextVar[threading.Event | None]("abandoned", default=None)
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -35,10 +40,22 @@ def pool_of(threads: int) -> Iterator[ThreadPoolExecutor]:
 
 @contextmanager
 def started(work: Callable[[], R], in_background: bool) -> Iterator[Callable[[], R]]:
-    """Yields a function that waits for the result."""
+    """Yields a function that waits for the result.
+
+    If the block is left early, the work stops at its next step in `as_they_come`.
+    """
     if in_background:
+        abandoned = threading.Event()
+
+        def watched() -> R:
+            _abandoned.set(abandoned)
+            return work()
+
         with pool_of(1) as pool:
-            yield pool.submit(work).result
+            try:
+                yield pool.submit(watched).result
+            finally:
+                abandoned.set()
     else:
         result = work()
         yield lambda: result
@@ -46,14 +63,21 @@ def started(work: Callable[[], R], in_background: bool) -> Iterator[Callable[[],
 
 def as_they_come(work: Callable[[T], R], take: Callable[[], T | None], threads: int) -> Iterator[R]:
     """`take` gives the next item, or None; it is asked again after each result has been used."""
+    abandoned = _abandoned.get()
+
+    def next_item() -> T | None:
+        if abandoned and abandoned.is_set():
+            raise CancelledError
+        return take()
+
     if threads <= 1:
-        yield from map(work, iter(take, None))
+        yield from map(work, iter(next_item, None))
         return
     with pool_of(threads) as pool:
         running = set[Future[R]]()
         while True:
             # One waits in line, so that no thread is idle while a result is being used.
-            while len(running) <= threads and (item := take()) is not None:
+            while len(running) <= threads and (item := next_item()) is not None:
                 running.add(pool.submit(work, item))
             if not running:
                 return
