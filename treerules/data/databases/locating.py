@@ -21,6 +21,7 @@ _LIBRARIES = {
     "pyspark": "spark",
 }
 _DATA_FILE = re.compile(r"(?i).*\.(parquet|pq|[ct]sv(\.gz)?)")
+_JSON_LINES_FILE = re.compile(r"(?i).*\.(jsonl|ndjson)(\.gz)?")
 
 
 @dataclass(frozen=True)
@@ -96,10 +97,12 @@ def files_in(place: Any) -> list[str] | None:
     if os.path.isdir(name):  # noqa: PTH112
         inside = (own.relative_to(name) for own in Path(name).rglob("*") if own.is_file())
         # Writers keep their logs and unfinished files under such names.
-        found = [
-            str(Path(name, own))
-            for own in inside
-            if _DATA_FILE.fullmatch(own.name) and not any(part[0] in "._" for part in own.parts)
+        shown = [
+            str(Path(name, own)) for own in inside if not any(part[0] in "._" for part in own.parts)
+        ]
+        # Beside other tables, JSON Lines is more likely a log than a part.
+        found = [*filter(_DATA_FILE.fullmatch, shown)] or [
+            *filter(_JSON_LINES_FILE.fullmatch, shown)
         ]
         if Path(name, "_delta_log").exists():
             raise DataError(
@@ -110,7 +113,7 @@ def files_in(place: Any) -> list[str] | None:
     else:
         return None
     if not found:
-        raise DataError(f"{name} has no Parquet or CSV files")
+        raise DataError(f"{name} has no Parquet or CSV files, and no JSON Lines")
     if 0 < len(others := [own for own in found if not is_parquet(own)]) < len(found):
         raise DataError(
             f"{name} has Parquet files, but {min(others)} is not one; remove it, or give a glob "
@@ -119,17 +122,22 @@ def files_in(place: Any) -> list[str] | None:
     return sorted(found)
 
 
-def database_in(data: Any, options: Mapping[str, Any]) -> Database | None:
-    """Many Parquet files are one too, which DuckDB reads."""
+def source_of(data: Any, options: Mapping[str, Any]) -> tuple[Database | None, list[str]]:
+    """A database, or else the text files of a folder or a glob; neither for anything else.
+
+    Many Parquet files are a database too, which DuckDB reads.
+    """
     table, query = options["from_table"], options["query"]
     if found := located(data, table, query):
-        return found
+        return found, []
     if (table or query) and isinstance(data, str | os.PathLike) and os.path.exists(data):  # noqa: PTH110
         raise DataError(
             f"{data} is not a SQLite or DuckDB file, so it has no table or query to choose"
         )
-    files = files_in(data)
-    return Database("parquet", files, os.fspath(data)) if files and is_parquet(files[0]) else None
+    files = files_in(data) or []
+    if files and is_parquet(files[0]):
+        return Database("parquet", files, os.fspath(data)), []
+    return None, files
 
 
 def for_second_table(options: Mapping[str, Any]) -> dict[str, Any]:
