@@ -3,7 +3,9 @@
 import json
 import random
 import re
+import sqlite3
 import time
+from contextlib import closing
 
 import duckdb
 import pytest
@@ -103,3 +105,15 @@ def test_an_interruption_stops_the_work_in_the_background(threads):
     with pytest.raises(KeyboardInterrupt), started(work, in_background=True):
         raise KeyboardInterrupt
     assert next(steps, None) is not None
+
+
+@pytest.mark.parametrize("dialect", ["duckdb", "sqlite"])
+def test_a_table_that_was_scored_before_is_scored_afresh(dialect):
+    model = tr.parse(
+        'treerules 1 target y: "a", "b" feature x: number ensemble: logistic '
+        "member m: rule r: if x > 0 then 2 otherwise: -2"
+    )
+    with closing((duckdb if dialect == "duckdb" else sqlite3).connect(":memory:")) as connection:
+        connection.execute("CREATE TABLE t AS SELECT 1.5e0 AS x, -9e0 AS total_0")
+        sql = model.to_sql(dialect, "t", probabilities=True)
+        assert connection.execute(f"SELECT prediction FROM ({sql})").fetchall() == [("b",)]

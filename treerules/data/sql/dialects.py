@@ -81,6 +81,8 @@ class Dialect:
     subquery_fence: str = ""
     # Whether a SELECT gains by finding the rule once, and taking each output from a list.
     looks_up: bool = False
+    # Whether a subquery may give two columns one name, which then means the first.
+    first_name_wins: bool = False
 
     max_nesting: int = 64
     max_list: int = 20_000
@@ -108,6 +110,7 @@ DIALECTS = {
             # numbers. Other text, such as an empty cell from a CSV import, then acts as NaN.
             number="{}",
             mixes_types=True,
+            first_name_wins=True,
             wide_number="CAST(NULLIF({}, '') AS REAL)",
             threshold="CAST({} AS REAL)",
             is_nan="{} > CAST(9e999 AS REAL)",
@@ -137,6 +140,7 @@ DIALECTS = {
             nan_is_greatest=True,
             utc_literal="TIMESTAMPTZ '{}+00'",
             looks_up=True,
+            first_name_wins=True,
         ),
         Dialect(
             "postgres",
