@@ -34,12 +34,9 @@ def run_sql(engine_name, model, rows, **options):
     rows = [row for row in rows if all(map(engine.can_store, row.values()))]
     table = table_of(model.features, rows)
     names, found = engine.run(table, model.to_sql(engine.dialect, TABLE, **options))
-    first = next(
-        at for at, name in enumerate(names) if at >= table.num_columns and "total_" not in name
-    )
-    return rows, [
-        list(row[first:]) for row in sorted(found, key=lambda r: r[table.num_columns - 1])
-    ]
+    shown = [at for at, name in enumerate(names) if "total_" not in name]
+    found, width = [[row[at] for at in shown] for row in found], table.num_columns
+    return rows, [row[width:] for row in sorted(found, key=lambda row: row[width - 1])]
 
 
 def python_answers(model, rows):

@@ -180,6 +180,7 @@ DIALECTS = {
         Dialect(
             "clickhouse",
             "clickhouse",
+            first_name_wins=True,
             name_quotes="``",
             names_ignore_case=False,
             names_take_backslashes=True,
