@@ -3,17 +3,17 @@
 import json
 import random
 import re
-import sqlite3
 import time
-from contextlib import closing
 
 import duckdb
+import pyarrow as pa
 import pytest
 
 import treerules as tr
 from treerules.common.threads import as_they_come, started
 from treerules.data.files import read_table
 from treerules.data.options import read_options
+from treerules.data.sql.engines import TABLE, engine_named
 
 RULES = 'treerules 1 target y: "a", "b" feature x: number rule r: if x > 1 then "a" otherwise: "b"'
 
@@ -107,13 +107,15 @@ def test_an_interruption_stops_the_work_in_the_background(threads):
     assert next(steps, None) is not None
 
 
-@pytest.mark.parametrize("dialect", ["duckdb", "sqlite"])
+@pytest.mark.parametrize(
+    "dialect", ["duckdb", "sqlite", pytest.param("clickhouse", marks=pytest.mark.engines)]
+)
 def test_a_table_that_was_scored_before_is_scored_afresh(dialect):
     model = tr.parse(
         'treerules 1 target y: "a", "b" feature x: number ensemble: logistic '
         "member m: rule r: if x > 0 then 2 otherwise: -2"
     )
-    with closing((duckdb if dialect == "duckdb" else sqlite3).connect(":memory:")) as connection:
-        connection.execute("CREATE TABLE t AS SELECT 1.5e0 AS x, -9e0 AS total_0")
-        sql = model.to_sql(dialect, "t", probabilities=True)
-        assert connection.execute(f"SELECT prediction FROM ({sql})").fetchall() == [("b",)]
+    scored = pa.table({"x": [1.5], "total_0": [-9.0]})
+    sql = model.to_sql(dialect, TABLE, probabilities=True)
+    _, rows = engine_named(dialect).run(scored, f"SELECT prediction FROM ({sql})")
+    assert [row[0] for row in rows] == ["b"]

@@ -83,6 +83,8 @@ class Dialect:
     looks_up: bool = False
     # Whether a subquery may give two columns one name, which then means the first.
     first_name_wins: bool = False
+    # Whether `* EXCEPT (name)` is accepted where there is no such column.
+    can_leave_out: bool = False
 
     max_nesting: int = 64
     max_list: int = 20_000
@@ -180,7 +182,7 @@ DIALECTS = {
         Dialect(
             "clickhouse",
             "clickhouse",
-            first_name_wins=True,
+            can_leave_out=True,
             name_quotes="``",
             names_ignore_case=False,
             names_take_backslashes=True,

@@ -86,9 +86,8 @@ def write_sql(program: Program, given: Mapping[str, Any]) -> str:
             columns=[(outputs.of(key), quote_name(name, dialect)) for key, name in names.items()],
             inner=outputs.inner,
             hidden=outputs.hidden,
-            inner_first=dialect.first_name_wins,
+            dialect=dialect,
             table="\0" if options["dbt"] else quote_table(options["table"], dialect),
-            fence=dialect.subquery_fence,
         ).rstrip("\n")
     if options["dbt"]:
         body = re.sub(r"\{(?=[{%#])", '{{ "{" }}', body).replace(
