@@ -233,17 +233,21 @@ def test_ordered_categories_are_cut_in_order():
 
 
 @pytest.mark.parametrize("criterion", ["gini", "entropy", "squared_error"])
-def test_passing_over_runs_of_rows_changes_no_split(criterion):
-    rng = np.random.default_rng(3)
-    X = np.where(rng.random((3000, 4)) < 0.05, np.nan, rng.normal(size=(3000, 4)).round(2))
-    y = np.nan_to_num(X[:, 0]) * 0.3 + rng.standard_t(2, 3000)
-    y = y if criterion == "squared_error" else y > 2
-    # With weights, every row is looked at.
-    plain, weighted = (
-        tr.learn(X, y, criterion=criterion, max_depth=6, sample_weight=weights, **FULL)
-        for weights in (None, np.full(3000, 0.5))
-    )
-    assert plain.apply(X).tolist() == weighted.apply(X).tolist()
+@pytest.mark.parametrize("seed", range(6))
+def test_the_best_cut_is_found_among_rows_enough_to_pass_over_some(criterion, seed):
+    rng, n = np.random.default_rng(seed), 400
+    X = np.where(rng.random((n, 2)) < 0.05, np.nan, rng.normal(size=(n, 2)).round(2))
+    y = np.nan_to_num(X[:, 0]) * 0.1 * seed + rng.standard_t(2, n)
+    y = y if criterion == "squared_error" else y > 1
+    weights = rng.lognormal(size=n) if seed % 2 else np.ones(n)
+
+    def left(side):
+        return sum(impurity(criterion, y[own], weights[own]) for own in (side, ~side) if own.any())
+
+    given = weights if seed % 2 else None
+    rules = tr.learn(X, y, criterion=criterion, max_depth=1, sample_weight=given, **FULL).apply(X)
+    best = min(left(side) for column in X.T for side in every_split(column, False))
+    assert left(rules == rules[0]) == pytest.approx(best, rel=1e-9)
 
 
 def test_a_table_long_enough_for_sides_as_bits_grows_as_in_scikit_learn():

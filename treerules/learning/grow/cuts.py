@@ -104,15 +104,17 @@ def _sweep_means(
     at = start
     while at < last:
         stop = last
-        if not len(weights) and last - start >= MIN_ROWS_TO_STRIDE:
+        if last - start >= MIN_ROWS_TO_STRIDE:
             if at >= 0:
-                at, left, excess = _stride(items, at, last, left, excess, screen, node, targets)
+                at, left, excess = _stride(
+                    items, at, last, left, excess, screen, node, targets, weights
+                )
             stop = min(at + STRIDE, last)
         for i in range(at, stop):
             item = items[i]
             weight = weight_of(item, weights)
             left += weight
-            excess += weight * ((targets[row_of(item)] if len(targets) else label_of(item)) - mean)
+            excess += weight * (_outcome(item, targets) - mean)
             right = total - left
             if excess * excess <= screen * left * right:
                 continue
@@ -135,6 +137,11 @@ def _sweep_means(
 
 
 @inlined
+def _outcome(item: int, targets: Array) -> Any:
+    return targets[row_of(item)] if len(targets) else float(label_of(item))
+
+
+@inlined
 def _stride(
     items: Array,
     at: int,
@@ -144,12 +151,21 @@ def _stride(
     screen: float,
     node: Record,
     targets: Array,
+    weights: Array,
 ) -> tuple[int, float, float]:
-    """Passes over runs of unweighted rows in which no cut could pass the screen in any order."""
+    """Passes over runs of rows in which no cut could pass the screen in any order."""
     total, mean = node["weight"], node["mean"]
     while at + STRIDE <= last:
-        run = items[at:]
-        if len(targets):
+        run, size = items[at:], float(STRIDE)
+        if len(weights):
+            size = change = spread = 0.0
+            for i in range(0, STRIDE, 2):
+                a, b = weights[row_of(run[i])], weights[row_of(run[i + 1])]
+                c, d = _outcome(run[i], targets) - mean, _outcome(run[i + 1], targets) - mean
+                size += a + b
+                change += a * c + b * d
+                spread += a * abs(c) + b * abs(d)
+        elif len(targets):
             change = spread = 0.0
             for i in range(0, STRIDE, 4):
                 a, b = targets[row_of(run[i])] - mean, targets[row_of(run[i + 1])] - mean
@@ -162,7 +178,7 @@ def _stride(
                 ones += label_of(run[i])
             change, spread = ones - STRIDE * mean, ones + (STRIDE - 2 * ones) * mean
         reach = abs(excess + change / 2) + spread / 2
-        after = left + STRIDE
+        after = left + size
         if reach * reach > screen * min(left * (total - left), after * (total - after)):
             break
         at, left, excess = at + STRIDE, after, excess + change
