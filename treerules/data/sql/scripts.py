@@ -60,6 +60,8 @@ class Script:
         self.grammar = sqlglot.Dialect.get_or_raise(dialect.grammar)
         self.text = without_dbt(_PSQL.sub(";", text.removeprefix("\ufeff")), self.grammar)
         self.unclosed: list[int] = []
+        # What some texts parse as, since many CASEs repeat the same ones.
+        self.parsed: dict[str, Expression | None] = {}
         self.tokens = self._tokens(0, len(self.text))
 
     def _tokens(self, start: int, stop: int, may_divide: bool = True) -> list[Token]:

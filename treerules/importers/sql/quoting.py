@@ -37,8 +37,11 @@ class Unsupported(SqlError):
 
 def as_written(node: Expression, script: Script) -> str:
     for span in _likely_spans(node, script):
-        if script.expression(span) == node:
-            return script.written(span)
+        text = script.written(span)
+        if text not in script.parsed:
+            script.parsed[text] = script.expression(span)
+        if script.parsed[text] == node:
+            return text
     try:
         return str(node.sql(script.grammar, comments=False, unsupported_level=ErrorLevel.IGNORE))
     except Exception:  # sqlglot cannot always write what it has read.
