@@ -29,7 +29,7 @@ from treerules.importers.sql.notices import give_notices
 from treerules.importers.sql.outputs import Output, chosen_output
 from treerules.importers.sql.quoting import Unsupported
 from treerules.importers.sql.regions import SqlSpace
-from treerules.importers.sql.sums import Sum, SumReader, Term, as_number
+from treerules.importers.sql.sums import GREATEST, Sum, SumReader, Term, as_number
 from treerules.importers.sql.targets import as_numbers, target_of
 from treerules.model.algebra.boxes import Space
 from treerules.model.features import Feature, Target
@@ -157,7 +157,7 @@ def _require_nameable(inputs: Inputs, regions: SqlSpace, is_ours: bool) -> None:
         node = inputs.nodes[name]
         if is_volatile(node):
             raise Unsupported(node, "a rule gives the same answer each time that it is asked")
-        if is_ours and node.find(exp.Case, exp.Greatest):
+        if is_ours and node.find(exp.Case, *GREATEST):
             raise Unsupported(node, "an ensemble with a total for each label cannot be read back")
         if len(name) > MAX_NAME_LENGTH:
             raise Unsupported(node, "it is too long to be a feature; give it a name in a CTE")

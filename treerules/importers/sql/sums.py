@@ -30,6 +30,8 @@ _ARITHMETIC: dict[Any, Callable[..., Any]] = {
     exp.Neg: operator.neg,
     exp.Ln: math.log,
 }
+# Older versions of sqlglot read SQLite's max of two values as the aggregate.
+GREATEST = (exp.Greatest, exp.Max)
 _ADDABLE = "rules give constants, and an ensemble adds up CASEs that do"
 
 
@@ -78,13 +80,14 @@ def as_number(result: Any) -> Any:
 
 def holds_rules(placed: Placed, lineage: Lineage) -> bool:
     """Whether it is a CASE, or arithmetic on one."""
-    kinds = (*_ARITHMETIC, exp.Coalesce, exp.Cast, exp.Exp, exp.Greatest, exp.Bracket)
+    kinds = (*_ARITHMETIC, exp.Coalesce, exp.Cast, exp.Exp, *GREATEST, exp.Bracket)
     pending, seen = [placed], set()
     while pending:
         node = lineage.resolved(pending.pop()).node
         if isinstance(node, exp.Case | exp.If):
             return True
-        if isinstance(node, kinds) and id(node) not in seen:
+        is_aggregate = isinstance(node, exp.Max) and not node.expressions
+        if isinstance(node, kinds) and not is_aggregate and id(node) not in seen:
             seen.add(id(node))
             pending += map(Placed, node.iter_expressions())
     return False
@@ -199,7 +202,7 @@ class SumReader:
         if sides := self._sides(placed, exp.Div):
             total = self._sum(sides[0])
             return total.times(1 / self._divisor(placed, total))
-        inner, number = self._beside_number(placed, exp.Mul | exp.Greatest)
+        inner, number = self._beside_number(placed, (exp.Mul, *GREATEST))
         if isinstance(node, exp.Mul) and number is not None:
             return self._sum(inner).times(number)
         if is_exponent and number == -MAX_EXPONENT:
