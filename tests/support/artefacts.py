@@ -1,6 +1,7 @@
 """Runs exported code, and compares it with the naive reference."""
 
 import os
+import re
 
 import pyarrow as pa
 import pytest
@@ -34,7 +35,7 @@ def run_sql(engine_name, model, rows, **options):
     rows = [row for row in rows if all(map(engine.can_store, row.values()))]
     table = table_of(model.features, rows)
     names, found = engine.run(table, model.to_sql(engine.dialect, TABLE, **options))
-    shown = [at for at, name in enumerate(names) if "total_" not in name]
+    shown = [at for at, name in enumerate(names) if not re.match(r"total_\d", name)]
     found, width = [[row[at] for at in shown] for row in found], table.num_columns
     return rows, [row[width:] for row in sorted(found, key=lambda row: row[width - 1])]
 
