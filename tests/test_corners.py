@@ -8,6 +8,7 @@ import time
 import duckdb
 import pyarrow as pa
 import pytest
+from support.damage import parses_soundly
 
 import treerules as tr
 from treerules.common.threads import as_they_come, started
@@ -85,13 +86,7 @@ def test_damaged_strategies_give_our_own_errors_or_round_trip(root):
         parts, others = (rng.choice(texts).split(separator) for _ in range(2))
         at = rng.randrange(len(parts))
         parts[at : at + rng.randint(0, 2)] = rng.sample(others, rng.randint(0, 2))
-        try:
-            model = tr.parse(separator.join(parts))
-        except tr.RuleFileError:
-            continue
-        n_parsed += 1
-        assert tr.parse(model.to_text()).to_text() == model.to_text()
-        assert str(model.check())
+        n_parsed += parses_soundly(separator.join(parts))
     assert n_parsed > 100
 
 

@@ -1,6 +1,7 @@
 import random
 
 import pytest
+from support.damage import parses_soundly
 from support.random_rules import both_forms, either_ruleset, model_of, random_ruleset
 
 import treerules as tr
@@ -141,13 +142,7 @@ def test_damaged_files_give_our_own_errors_or_round_trip():
         parts = rng.choice(texts).split(" ")
         at = rng.randrange(len(parts))
         parts[at : at + rng.randint(0, 2)] = rng.sample(words, rng.randint(0, 2))
-        try:
-            model = tr.parse(" ".join(parts))
-        except tr.RuleFileError:
-            continue
-        n_parsed += 1
-        assert tr.parse(model.to_text()).to_text() == model.to_text()
-        assert str(model.check())
+        n_parsed += parses_soundly(" ".join(parts))
     assert n_parsed > 100
 
 

@@ -75,14 +75,19 @@ def test_deep_brackets_keep_their_meaning():
     assert tr.from_sql(shallow).predict({"x": [2]}).tolist() == [said]
 
 
+def sum_of(texts):
+    """One rule file that adds up several with the same header."""
+    header = texts[0].rpartition("\n\n")[0]
+    members = (f"member m{at}:\n" + text.rpartition("\n\n")[2] for at, text in enumerate(texts))
+    return f"{header}\nensemble: sum\n{''.join(members)}"
+
+
 @pytest.mark.parametrize("seed", range(12))
 def test_interpreted_kernels_give_what_compiled_ones_do(seed, monkeypatch):
     rulesets = [random_ruleset(seed + k, labels=(), features_seed=seed) for k in (0, 100, 200)]
     rows = reference.probe_rows(rulesets[0], random.Random(seed), 2)
     table, texts = table_of(rulesets[0].features, rows), [model_of(r).to_text() for r in rulesets]
-    header = texts[0].rpartition("\n\n")[0]
-    members = (f"member m{at}:\n" + text.rpartition("\n\n")[2] for at, text in enumerate(texts))
-    ensemble = f"{header}\nensemble: sum\n{''.join(members)}"
+    ensemble = sum_of(texts)
     fired = [[reference.the_rule(own, row).outcome for own in rulesets] for row in rows]
     for way in ("compiled", "interpreted"):
         use_kernels(monkeypatch, way)
@@ -95,9 +100,7 @@ def test_interpreted_kernels_give_what_compiled_ones_do(seed, monkeypatch):
 def test_sifting_gives_the_same_bits_as_descending(seed, monkeypatch):
     rulesets = [random_ruleset(seed + 100 * k, labels=(), features_seed=seed) for k in range(4)]
     rows = reference.probe_rows(rulesets[0], random.Random(seed), 2)
-    texts = [model_of(own).to_text() for own in rulesets]
-    members = (f"member m{at}:\n" + text.rpartition("\n\n")[2] for at, text in enumerate(texts))
-    model = tr.parse(texts[0].rpartition("\n\n")[0] + f"\nensemble: sum\n{''.join(members)}")
+    model = tr.parse(sum_of([model_of(own).to_text() for own in rulesets]))
     times = 1 + sieve.SIEVE_ROWS // len(rows)
     sums = [reduce(add, (reference.the_rule(own, row).outcome for own in rulesets)) for row in rows]
     monkeypatch.setattr(runner, "MIN_WORK_TO_SIFT", 0)

@@ -1,5 +1,6 @@
 """Writing files so that a failure leaves the old contents in place."""
 
+import codecs
 import os
 import shutil
 import sys
@@ -28,8 +29,18 @@ def read_bytes(path: PathLike, limit: int) -> bytes:
         raise TreerulesError(f"cannot read {path}: {error.strerror}") from None
 
 
+def require_encoding(encoding: str) -> None:
+    try:
+        "".encode(codecs.lookup(encoding).name)
+    except LookupError:
+        raise TreerulesError(
+            f"unknown encoding {encoding!r}; try utf-8, cp1252, gbk or utf-16"
+        ) from None
+
+
 def read_text(path: PathLike, encoding: str = "utf-8") -> str:
     """A rule file, SQL or a model file, with or without a byte-order mark."""
+    require_encoding(encoding)
     try:
         return read_bytes(path, MAX_FILE_BYTES).decode(encoding).removeprefix("\ufeff")
     except UnicodeDecodeError as error:
@@ -37,8 +48,6 @@ def read_text(path: PathLike, encoding: str = "utf-8") -> str:
         raise TreerulesError(
             f"{path}:{line}: this is not {encoding.upper()} text; save it as UTF-8"
         ) from None
-    except LookupError:
-        raise TreerulesError(f"there is no encoding {encoding!r}; try cp1252 or utf-16") from None
 
 
 @contextmanager

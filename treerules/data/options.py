@@ -1,10 +1,10 @@
 """How to read a data file, and which of its columns to learn from, where that cannot be told."""
 
-import codecs
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Annotated, Any, TypedDict
 
 from treerules.common.errors import TreerulesError
+from treerules.common.files import require_encoding
 from treerules.common.options import Option, settled, whole_from
 from treerules.model.features import Category
 
@@ -44,12 +44,7 @@ def read_options(given: Mapping[str, Any]) -> ReadOptions:
     options = settled(ReadOptions, given)
     if not given:
         return options
-    try:
-        "".encode(codecs.lookup(options["encoding"]).name)
-    except LookupError:
-        raise TreerulesError(
-            f"unknown encoding {options['encoding']!r}; try utf-8, cp1252, gbk or utf-16"
-        ) from None
+    require_encoding(options["encoding"])
     if isinstance(missing := options["missing"], Mapping):
         options["missing"] = {str(column): _words(missing[column]) for column in missing}
     else:

@@ -45,8 +45,8 @@ class Expressions:
             for column in range(len(group.base))
         ]
         self.inner: list[tuple[str, str]] = []
+        taken = [feature.name for feature in program.model.header.features]
         if options["table"] is not None and (options["probabilities"] or len(self._totals) > 2):
-            taken = [feature.name for feature in program.model.header.features]
             for at, total in enumerate(self._totals):
                 name = quote_name(unused_name(f"total_{at}", taken), self._dialect)
                 self.inner.append((guarded(total, program.features, predicates), name))
@@ -54,7 +54,6 @@ class Expressions:
         n_rules, is_fast = len(program.rule_names), options["style"] == "fast"
         if self._dialect.looks_up and is_fast and n_outputs > 1 and n_rules >= MIN_RULES_TO_LOOK_UP:
             number = self._case(program.members[0], range(1, n_rules + 1))
-            taken = [feature.name for feature in program.model.header.features]
             self.hidden = quote_name(unused_name("treerules_rule_number", taken), self._dialect)
             self.inner.append((guarded(number, program.features, predicates), self.hidden))
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache, partial
 from typing import NamedTuple
 
 from sqlglot import exp
@@ -128,17 +129,17 @@ def _outputs(script: Script) -> tuple[list[Output], list[SqlError]]:
     errors: list[SqlError] = [
         unclosed_error(f"{script.path}:{line}", script.dialect) for line in script.unclosed
     ]
-    spans, cases = list(script.statements()), written_cases(script)
+    spans, cases = list(script.statements()), cache(partial(written_cases, script))
     for span in spans:
-        words = {token.text.upper() for token in script.tokens[span.start : span.stop]}
-        if len(spans) > 1 and not words & {"CASE", "IF", "IIF", "IFF"}:
+        words = (script.tokens[at].text.upper() for at in span)
+        if len(spans) > 1 and {"CASE", "IF", "IIF", "IFF"}.isdisjoint(words):
             continue
         try:
             outputs += _outputs_of(_statement(script, span), script, script.line_of(span.start))
         except SqlError as error:
             # Procedures are often past sqlglot, yet their CASEs can be read one by one.
             errors.append(error)
-            for case in (case for case in cases if case.span.start in span):
+            for case in (case for case in cases() if case.span.start in span):
                 with suppress(SqlError):
                     outputs += [own for own in [_alone(script, case)] if own.name != "#1"]
     return outputs, errors

@@ -93,10 +93,9 @@ class Runner:
 
     @cached_property
     def _sieve(self) -> Sieve | None:
-        """Once `add_up` has made its steps."""
         if any(plan.max_depth is not None for plan in self._plans):
             return None
-        return sieve_of(self._steps[tuple(range(len(self._names)))], self._trees, self._routes)
+        return sieve_of(self._steps_for(Rows({}, 0)), self._trees, self._routes)
 
     def _chosen(self, kernel: Kernel[..., None], rows: Rows) -> Callable[..., Any]:
         self._work_to_interpret -= rows.n_rows * len(self._trees) + WORK_PER_CALL

@@ -23,12 +23,12 @@ _WAIVER = re.compile(r"(?:--|/\*|#)\s*treerules:\s*ignore\b")
 
 def audit_sql(text: str, dialect: str | None, path: str) -> SqlCheck:
     """Without a dialect, in the first of the likely ones that reads the most."""
-    lines = tuple(re.split(r"\r\n?|\n", text.removeprefix("\ufeff")))
     dialects = likely_dialects(text, dialect)
     if dialect is None:
         dialects += [own for own in map(dialect_named, _LAST_RESORTS) if own not in dialects]
     if not re.search(r"(?i)\bcase\b", text):
         return SqlCheck(path, dialects[0].name, 0, 0, ())
+    lines = tuple(re.split(r"\r\n?|\n", text.removeprefix("\ufeff")))
     checks = []
     for own in dialects:
         checks.append(_audit(Script(text, own, path), lines))

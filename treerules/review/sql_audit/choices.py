@@ -17,16 +17,8 @@ from treerules.importers.sql.written import WrittenCase
 COMPUTED = object()
 _FILLERS = ("COALESCE(", "IFNULL(", "ISNULL(", "NVL(")
 _CATCH_ALLS = (
-    *("unknown", "other", "n/a", "error", "invalid", "undefined", "missing"),
-    *(
-        "unclassified",
-        "uncategori",
-        "unmapped",
-        "out of range",
-        "no data",
-        "no score",
-        "not available",
-    ),
+    *("unknown", "other", "n/a", "error", "invalid", "undefined", "missing", "unclassified"),
+    *("uncategori", "unmapped", "out of range", "no data", "no score", "not available"),
 )
 
 
